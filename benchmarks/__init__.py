@@ -1,0 +1,1 @@
+"""Timings, recorded results, and the plain implementation that they are measured against."""

@@ -1,0 +1,74 @@
+"""The command line: `python -m fftutorial`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from .datasets import DATASETS
+from .recipes import RECIPES, run
+from .saving import save
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fftutorial",
+        description="Train a network by the Forward-Forward algorithm, and report its error.",
+    )
+    add = parser.add_argument
+    add(
+        "--recipe",
+        choices=RECIPES,
+        default="default",
+        help="default: the most accurate; quick: a few seconds; "
+        "classic: the usual tutorial version, which takes minutes",
+    )
+    add("--dataset", choices=DATASETS, default="mnist", help="the data to learn")
+    add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+    add("--device", metavar="D", help="cpu, cuda, cuda:1 or mps (default: the best one present)")
+    add("--save", type=Path, metavar="FILE", help="write the trained network to this file")
+    add("--json", action="store_true", help="print the result as one JSON object")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Train, report, and optionally save."""
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.save and (options.save.is_dir() or not options.save.parent.is_dir()):
+        parser.error(f"--save needs a file in an existing folder, not {options.save}")
+    try:
+        result = run(
+            options.recipe,
+            options.dataset,
+            seed=options.seed,
+            device=options.device,
+            progress=sys.stderr.isatty(),
+        )
+        report = {
+            "recipe": options.recipe,
+            "dataset": options.dataset,
+            "seed": options.seed,
+            "device": str(result.network.device),
+            "precision": str(result.network.dtype).removeprefix("torch."),
+            "train_error": result.train_error,
+            "test_error": result.test_error,
+            "train_seconds": result.train_seconds,
+        }
+        text = (
+            "{recipe} recipe on {dataset}, seed {seed}, {device}, {precision}\n"
+            "training error  {train_error:.2%}\n"
+            "test error      {test_error:.2%}\n"
+            "training time   {train_seconds:.1f} s"
+        )
+        print(json.dumps(report) if options.json else text.format(**report))
+        if options.save:
+            save(result.network, options.save)
+    except (ValueError, FloatingPointError, OSError) as error:
+        sys.exit(f"fftutorial: error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Results of runs too long for a chapter. They ship here so that a lone notebook has them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .network import FFNetwork
+from .saving import load
+
+FOLDER = Path(__file__).parent / "results"
+
+
+def _find(name: str, suffix: str) -> Path:
+    files = {path.stem: path for path in sorted(FOLDER.glob(f"*{suffix}"))}
+    if name not in files:
+        raise ValueError(f"nothing is recorded as {name!r}; choose from: {', '.join(files)}")
+    return files[name]
+
+
+def recorded(name: str) -> dict[str, Any]:
+    """Return a stored result, with the "command" that made it and the "machine" it ran on."""
+    return json.loads(_find(name, ".json").read_text(encoding="utf-8"))
+
+
+def recorded_network(name: str, device: str | torch.device | None = None) -> FFNetwork:
+    """Return the network that a recorded run trained. There is one: "classic"."""
+    return load(_find(name, ".pt"), device)

@@ -1,0 +1,110 @@
+"""Every choice that shapes a network and its training."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from .goodness import mean_square
+from .losses import symba_loss
+from .negatives import hard_wrong_labels
+from .normalization import unit_rms
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Frozen settings. `Recipe()` is the `default` recipe; vary one with `but`.
+
+    Attributes:
+        widths: Units in each layer.
+        activation: The units' nonlinearity.
+        normalize: Applied to each layer's input. It must only rescale each row, by a factor
+            that does not depend on the order of the row's entries.
+        goodness: Maps activity (..., units) to (...), in training and prediction alike.
+        loss: Maps the goodness of positives and of their negatives to one loss per pair.
+        negatives: "shuffled" (one fixed shuffle of the labels), "random" (a fresh wrong label
+            each time), or a function of the labels and the first layer's goodness for every
+            class, such as `hard_wrong_labels`.
+        focus: When `negatives` is a function, the share of each batch to learn from, favouring
+            rows that the first layer finds hard. At least 6,000 rows are used in each epoch.
+        centre: Subtract each "feature"'s own training mean, or one "global" mean. Either way,
+            all features are then divided by one shared deviation.
+        label_position: "append" the label, or "overwrite" the first features with it.
+        label_value: The label's size, beside features of deviation 1. None keeps it in step
+            with the length of a row: sqrt(features) / 2.8, which is 10 for MNIST.
+        layer_by_layer: Finish each layer before the next starts. Otherwise all layers learn
+            from every batch.
+        epochs: Passes over the data (for each layer, if `layer_by_layer`).
+        batch_size: Rows per update, or None for all of them.
+        learning_rate: The peak rate of each layer's AdamW.
+        schedule: A "constant" rate, or a "linear" fall to zero after a 5% warm-up.
+        betas: AdamW's averaging rates.
+        weight_decay: AdamW's weight decay.
+        input_dropout: The share of features hidden from each training row; never the label.
+        precision: Of matrix products: "float32", "bfloat16", or "auto" for bfloat16 where the
+            hardware has it. Weights and goodness are always float32.
+    """
+
+    widths: tuple[int, ...] = (500, 500)
+    activation: Callable[[Tensor], Tensor] = torch.relu
+    normalize: Callable[[Tensor], Tensor] = unit_rms
+    goodness: Callable[[Tensor], Tensor] = mean_square
+    loss: Callable[[Tensor, Tensor], Tensor] = symba_loss
+    negatives: Literal["shuffled", "random"] | Callable[[Tensor, Tensor], Tensor] = (
+        hard_wrong_labels
+    )
+    focus: float = 0.125
+    centre: Literal["feature", "global"] = "feature"
+    label_position: Literal["append", "overwrite"] = "append"
+    label_value: float | None = None
+    layer_by_layer: bool = False
+    epochs: int = 40
+    batch_size: int | None = 512
+    learning_rate: float = 0.01
+    schedule: Literal["linear", "constant"] = "linear"
+    betas: tuple[float, float] = (0.9, 0.99)
+    weight_decay: float = 0.1
+    input_dropout: float = 0.4
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    def but(self, **changes: Any) -> "Recipe":
+        """Return a copy with some settings changed: `recipe.but(epochs=3)`."""
+        return replace(self, **changes)
+
+    def __post_init__(self) -> None:
+        def require(name: str, holds: bool, wanted: str) -> None:
+            if not holds:
+                raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+        def is_count(value: Any) -> bool:
+            return isinstance(value, Integral) and int(value) > 0
+
+        widths_fit = isinstance(self.widths, tuple | list) and len(self.widths) > 0
+        require("widths", widths_fit and all(map(is_count, self.widths)), "like (500, 500)")
+        require("epochs", is_count(self.epochs), "a positive whole number")
+        batch_fits = self.batch_size is None or is_count(self.batch_size)
+        require("batch_size", batch_fits, "a positive whole number or None")
+        value_fits = self.label_value is None or 0 < self.label_value < math.inf
+        require("label_value", value_fits, "positive and finite, or None")
+        require("learning_rate", 0 < self.learning_rate < math.inf, "positive and finite")
+        require("weight_decay", 0 <= self.weight_decay < math.inf, "zero or more")
+        require("focus", 0 < self.focus <= 1, "above 0 and at most 1")
+        require("input_dropout", 0 <= self.input_dropout < 1, "at least 0 and below 1")
+        for name in ("activation", "normalize", "goodness", "loss"):
+            require(name, callable(getattr(self, name)), "a function")
+        negatives_fit = callable(self.negatives) or self.negatives in ("shuffled", "random")
+        require("negatives", negatives_fit, "'shuffled', 'random' or a function")
+        for name, choices in {
+            "centre": ("feature", "global"),
+            "label_position": ("append", "overwrite"),
+            "schedule": ("linear", "constant"),
+            "precision": ("auto", "float32", "bfloat16"),
+        }.items():
+            require(name, getattr(self, name) in choices, f"one of {choices}")
+
+
+DEFAULT = Recipe()

@@ -1,0 +1,105 @@
+"""Saved networks open whole, and a failure costs nothing."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from conftest import SMALL, blobs, same_weights, train
+from torch.testing import assert_close
+
+import fftutorial as ff
+from fftutorial.saving import describe
+
+X, Y = blobs()
+
+
+@pytest.fixture
+def path(tmp_path, network):
+    ff.save(network, tmp_path / "my network.pt")
+    return tmp_path / "my network.pt"
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        SMALL,
+        ff.CLASSIC.but(epochs=3, widths=(8,)),
+        SMALL.but(loss=partial(ff.symba_loss, scale=4), activation=torch.tanh),
+        SMALL.but(learning_rate=np.float64(0.02), widths=[np.int64(8)]),
+    ],
+)
+def test_a_network_comes_back_whole(tmp_path, recipe):
+    network = train(X, Y, recipe)
+    ff.save(network, tmp_path / "n.pt")
+    state = torch.get_rng_state()
+    loaded = ff.load(str(tmp_path / "n.pt"), "cpu")
+    assert torch.equal(state, torch.get_rng_state())
+    assert describe(loaded.recipe) == describe(recipe)
+    assert torch.equal(loaded.goodness(X), network.goodness(X))
+    assert_close(loaded.history, network.history)
+
+
+def test_your_own_function_must_be_given_again(tmp_path):
+    def total(activity):
+        return activity.mean(-1)
+
+    network = train(X, Y, SMALL.but(goodness=total))
+    ff.save(network, tmp_path / "n.pt")
+    with pytest.raises(ValueError, match="your own goodness"):
+        ff.load(tmp_path / "n.pt")
+    loaded = ff.load(tmp_path / "n.pt", "cpu", goodness=total)
+    assert torch.equal(loaded.goodness(X), network.goodness(X))
+
+
+def test_a_failed_save_leaves_the_old_file_whole(path, network, monkeypatch):
+    def fill_the_disk(_, file):
+        file.write(b"half a file")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(torch, "save", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        ff.save(train(X, Y, seed=1), path)
+    assert same_weights(ff.load(path, "cpu"), network) and list(path.parent.iterdir()) == [path]
+
+
+def test_a_damaged_file_is_named(path, network):
+    whole = path.read_bytes()
+    at = whole.index(network.first.weight.detach().numpy().tobytes())
+    flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+    for damaged in b"", b"hello", whole[: len(whole) // 2], flipped, pickle.dumps([1]):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="is damaged"):
+            ff.load(path)
+    for foreign in network.state_dict(), {"format_version": 1}, torch.zeros(3):
+        torch.save(foreign, path)
+        with pytest.raises(ValueError, match="not a saved fftutorial network"):
+            ff.load(path)
+
+
+def test_loading_runs_no_code(path):
+    marker = path.with_name("ran")
+
+    class Payload:
+        def __reduce__(self):
+            return open, (str(marker), "w")
+
+    torch.save({"format_version": 1, "recipe": Payload()}, path)
+    with pytest.raises(ValueError, match="is damaged"):
+        ff.load(path)
+    assert not marker.exists()
+
+
+def test_a_newer_format_asks_for_an_upgrade(path):
+    torch.save(torch.load(path) | {"format_version": 99}, path)
+    with pytest.raises(ValueError, match="version 99; upgrade"):
+        ff.load(path)
+
+
+def test_a_file_in_format_1_still_opens(request):
+    # Written once, by the first release. Never regenerate it.
+    network = ff.load(request.path.with_name("format-1.pt"), "cpu")
+    assert network.error_rate(X, Y) == 0
+    assert network.recipe.widths == (32, 24) and network.recipe.loss.keywords == {"scale": 2.0}
+    assert network.history["loss"].shape == (2, 10)

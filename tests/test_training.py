@@ -1,0 +1,180 @@
+"""Training is local, repeatable, and equal to the plain implementation."""
+
+import pytest
+import torch
+from conftest import SMALL, blobs, same_weights, train
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+import fftutorial as ff
+from benchmarks.plain import PlainNetwork, joined_weight
+from fftutorial import loop, training
+from fftutorial.training import Teacher
+
+SMALL_CLASSIC = ff.CLASSIC.but(widths=(32, 24), epochs=5, precision="float32")
+VARIANTS = [
+    SMALL.but(negatives=negatives, layer_by_layer=in_turn, input_dropout=dropout)
+    for negatives in ("shuffled", "random", ff.hard_wrong_labels)
+    for in_turn in (False, True)
+    for dropout in (0.0, 0.1)
+]
+
+
+@pytest.fixture
+def focus_on_small_data(monkeypatch):
+    monkeypatch.setattr(training, "MIN_ROWS_PER_EPOCH", 0)
+
+
+def untrained(x, y, recipe):
+    torch.manual_seed(0)
+    network = ff.FFNetwork(x.shape[1], int(y.max()) + 1, recipe)
+    network.calibrate(x)
+    return network
+
+
+@pytest.mark.parametrize("recipe", VARIANTS)
+def test_no_gradient_crosses_a_layer(recipe, focus_on_small_data):
+    x, y = blobs()
+    network = untrained(x, y, recipe.but(widths=(16, 16, 16)))
+    reached = []
+    for stage in Teacher(network, x, y).stages():
+        for report in stage.measure(*stage.data):
+            network.zero_grad()
+            report["loss"].backward()
+            has_gradient = [
+                [p.grad is not None for p in each.parameters()] for each in network.layers
+            ]
+            reached.append([depth for depth, flags in enumerate(has_gradient) if any(flags)])
+    assert reached == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("recipe", VARIANTS)
+def test_every_layer_learns_in_every_variant(recipe, focus_on_small_data):
+    x, y = blobs()
+    network = train(x, y, recipe.but(focus=0.5))
+    assert network.history["loss"].shape == (2, recipe.epochs)
+    assert (network.history["positive"][:, -1] > network.history["negative"][:, -1]).all()
+    for layer in (0, 1):
+        assert (network.predict(x, layers=[layer]) == y).float().mean() > 0.95
+
+
+def test_a_lone_layer_learns_and_passes_no_gradient_down():
+    torch.manual_seed(0)
+    layer = ff.FFLayer(6, 16, ff.CLASSIC)
+    positive = torch.rand(50, 6, requires_grad=True)
+    losses = [layer.learn(positive, -positive) for _ in range(60)]
+    assert losses[-1] < losses[0] / 3 and positive.grad is None
+
+
+@pytest.mark.parametrize("chunk", [128, 10_000])
+def test_classic_steps_equal_the_plain_ones(mnist, monkeypatch, chunk):
+    monkeypatch.setattr(loop, "chunk_rows", lambda *_: chunk)
+    x, y = mnist.train_x[:512], mnist.train_y[:512]
+    network = untrained(x, y, ff.CLASSIC.but(epochs=4, precision="float32"))
+    plain, teacher = PlainNetwork(network), Teacher(network, x, y)
+    plain_losses = plain.train_classic(network.standardize(x), y, teacher.data[-1], steps=4)
+    history = loop.run_stages(teacher.stages(), network.recipe, progress=False)
+    assert_close(history["loss"], plain_losses)
+    # Adam magnifies rounding in the few gradients that are nearly zero, so compare on average.
+    assert (joined_weight(network) - plain.layers[0].weight).abs().mean() < 1e-5
+    assert (network.layers[1].weight - plain.layers[1].weight).abs().mean() < 1e-5
+
+
+def test_default_gradients_equal_the_plain_ones():
+    x, y = blobs()
+    rival = lambda labels, goodness: goodness.scatter(1, labels[:, None], -1).argmax(1)  # noqa: E731
+    network = untrained(x, y, SMALL.but(negatives=rival))
+    plain, rows = PlainNetwork(network), network.standardize(x)
+    stage = next(Teacher(network, x, y).stages())
+    for report in stage.measure(*stage.data):
+        report["loss"].backward()
+
+    positive = plain.with_label(rows, y)
+    negative = plain.with_label(rows, rival(y, plain.goodness(rows)[..., 0]))
+    for layer in plain.layers:
+        (layer.goodness(negative) - layer.goodness(positive)).exp().log1p().mean().backward()
+        positive, negative = layer(positive).detach(), layer(negative).detach()
+    first = torch.cat([network.first.weight.grad, network.first.label_weight.grad.T], dim=1)
+    assert_close(first, plain.layers[0].weight.grad, atol=1e-7, rtol=1e-3)
+    assert_close(network.layers[1].weight.grad, plain.layers[1].weight.grad, atol=1e-7, rtol=1e-3)
+
+
+def test_a_short_last_chunk_counts_for_its_rows_only(monkeypatch):
+    x, y = blobs()
+    whole = train(x, y, SMALL_CLASSIC)
+    monkeypatch.setattr(loop, "chunk_rows", lambda *_: 298)
+    pieces = train(x, y, SMALL_CLASSIC)
+    assert_close(pieces.state_dict(), whole.state_dict(), atol=1e-3, rtol=0)
+    assert_close(pieces.history, whole.history, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("method", [ff.train, ff.train_backprop])
+def test_a_seed_fixes_the_result_and_spares_the_callers_state(method, focus_on_small_data):
+    x, y = blobs()
+    recipe, before = SMALL.but(input_dropout=0.2, epochs=2), torch.get_rng_state()
+    a, b, c = (method(x, y, recipe, seed=s, device="cpu", progress=False) for s in (1, 1, 2))
+    assert same_weights(a, b) and not same_weights(a, c)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("recipe", [*VARIANTS, SMALL_CLASSIC, SMALL.but(precision="bfloat16")])
+def test_the_loop_stays_on_its_device_and_never_reads_from_it(recipe, focus_on_small_data):
+    # A meta tensor has no values, so `.item()`, or mixing in a CPU tensor, raises.
+    x, y = blobs(rows=40)
+    network = untrained(x, y, recipe.but(epochs=1)).to("meta")
+    for stage in Teacher(network, x, y).stages():
+        assert loop.run_stage(stage, network.recipe)["loss"].is_meta
+    assert network(x).is_meta and network(x).shape == (40, 3)
+
+
+@given(st.integers(2, 20), st.integers(2, 12))
+def test_any_width_and_class_count_trains(features, classes):
+    x, y = blobs(rows=60, features=features, classes=classes)
+    network = train(x, y, SMALL.but(epochs=1))
+    assert network.goodness(x).shape == (60, classes, 2)
+
+
+def test_the_default_recipe_learns_four_columns_and_twelve_classes():
+    x, y = blobs(rows=1200, features=4, classes=12)
+    assert train(x, y, ff.DEFAULT.but(input_dropout=0.0)).error_rate(x, y) < 0.05
+
+
+def test_a_class_may_depend_on_a_rows_length():
+    x = torch.randn(600, 4, generator=torch.Generator().manual_seed(0))
+    y = torch.arange(600) % 2
+    x = ff.unit_length(x) * (1 + 2 * y[:, None])
+    assert train(x, y, ff.DEFAULT.but(input_dropout=0.0)).error_rate(x, y) < 0.05
+
+
+def test_a_custom_goodness_is_used_in_prediction_too():
+    x, y = blobs()
+    network = train(x, y, SMALL.but(goodness=lambda activity: -ff.mean_square(activity)))
+    assert (network.goodness(x) <= 0).all() and network.error_rate(x, y) < 0.05
+
+
+def test_backprop_learns_with_the_same_hidden_widths():
+    x, y = blobs()
+    network = ff.train_backprop(x, y, SMALL, progress=False)
+    assert [each.out_features for each in network.perceptron.maps] == [32, 24, 3]
+    assert network.error_rate(x, y) == 0
+
+
+@pytest.mark.parametrize(
+    ("capability", "dtype"), [((7, 5), torch.float32), ((8, 0), torch.bfloat16)]
+)
+def test_bfloat16_is_used_only_where_native(monkeypatch, capability, dtype):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    assert ff.choose_dtype(torch.device("cuda")) == dtype
+    assert ff.choose_dtype(torch.device("cpu")) == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("gpus", "mps", "best"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
+)
+def test_the_best_device_is_chosen(monkeypatch, gpus, mps, best):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert ff.choose_device().type == best and ff.choose_device("cpu").type == "cpu"
