@@ -38,6 +38,10 @@ def panels(count: int, height: float = 2.8, share_y: bool = False) -> list[Axes]
     return list(plt.subplots(1, count, figsize=(7.5, height), sharey=share_y, squeeze=False)[1][0])
 
 
+def _legend_below(ax: Axes) -> None:
+    ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+
+
 def images(
     rows: Tensor, titles: Sequence[object] = (), columns: int = 8, signed: bool = False
 ) -> None:
@@ -71,7 +75,8 @@ def history(history: Mapping[str, Tensor], unit: str = "epoch") -> None:
         ax.plot(steps, history["positive"][depth].cpu(), color=POSITIVE, label="positive")
         ax.plot(steps, history["negative"][depth].cpu(), color=NEGATIVE, label="negative")
         ax.set(xlabel=unit, ylabel="mean goodness", title=f"layer {depth + 1}")
-        ax.legend()
+    if layer_axes:
+        _legend_below(layer_axes[0])
     plt.show()
 
 
@@ -79,7 +84,7 @@ def goodness_histograms(
     pairs: Mapping[str, tuple[Tensor, Tensor]], threshold: float | None = None
 ) -> None:
     """Draw one panel for each title in `pairs`, from its (positive, negative) goodness."""
-    axes = panels(len(pairs), height=2.5)
+    axes = panels(len(pairs), height=2.7)
     for ax, (title, pair) in zip(axes, pairs.items(), strict=True):
         positive, negative = (goodness.detach().float().cpu() for goodness in pair)
         top = float(torch.cat([positive, negative]).quantile(0.999))
@@ -90,7 +95,7 @@ def goodness_histograms(
             ax.axvline(threshold, color=NEUTRAL, linestyle="--", label="threshold")
         ax.set(xlabel="goodness", title=title)
     axes[0].set_ylabel("rows")
-    axes[0].legend()
+    _legend_below(axes[0])
     plt.show()
 
 

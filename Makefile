@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Notebooks must start this environment's kernel.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test lint book test-book refresh benchmark
+
+run: .venv/.package
+	$(BIN)/python -m fftutorial $(ARGS)
+
+test: .venv/.tools
+	$(BIN)/python -m pytest --nbmake --ignore tests/browser $(ARGS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+book: .venv/.tools
+	$(BIN)/python -m tools.build_book
+
+# Needs Chromium and npm.
+test-book: book .venv/node_modules/mathjax
+	$(BIN)/python -m pytest tests/browser
+
+refresh: .venv/.tools
+	$(BIN)/python -m tools.refresh $(ARGS)
+
+benchmark: .venv/.tools
+	$(BIN)/python -m benchmarks.compare $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.package: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/.tools: pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	touch $@ .venv/.package
+
+.venv/node_modules/mathjax: | $(BIN)/python
+	npm install --silent --no-save --prefix .venv mathjax@3.2.2

@@ -1,0 +1,92 @@
+"""The notebooks as they are stored, and the examples in the written pages."""
+
+import json
+import re
+from statistics import mean
+
+import nbformat
+import pytest
+
+import fftutorial as ff
+from benchmarks.record import EXPERIMENTS
+from fftutorial.saving import describe
+from tools.build_book import BLANK_SOURCE
+from tools.notebooks import NOTEBOOKS, ROOT, code_cells, is_current, read
+from tools.refresh import refresh
+
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+DEBRIS = re.compile(r"Warning|Traceback|\d+%\||/(home|Users|root|tmp|work)/|site-packages| at 0x")
+
+
+@each_notebook
+def test_stored_outputs_are_current(path):
+    assert is_current(read(path)), "run `make refresh`"
+
+
+@each_notebook
+def test_stored_outputs_are_clean_and_figures_have_alt_text(path):
+    for cell in code_cells(read(path)):
+        for output in cell.outputs:
+            assert output.output_type != "error" and output.get("name") != "stderr"
+            data = output.get("data", {})
+            if "image/png" in data:
+                assert cell.metadata.mystnb.image.alt
+            else:
+                assert not DEBRIS.search(output.get("text", "") + data.get("text/plain", ""))
+
+
+@each_notebook
+def test_a_notebook_is_ready_for_colab(path):
+    notebook = read(path)
+    set_up = code_cells(notebook)[0].source
+    assert notebook.metadata.accelerator == "GPU"
+    assert BLANK_SOURCE in set_up and set_up == code_cells(read(NOTEBOOKS[0]))[0].source
+    for cell in notebook.cells:
+        assert not re.search(r"```\{|\{\w+\}`", cell.source), "MyST shows as raw text in Jupyter"
+
+
+def test_refresh_drops_bars_keeps_warnings_and_writes_only_on_success(tmp_path):
+    path = tmp_path / "n.ipynb"
+    sources = "import tqdm; sum(tqdm.trange(3))", "import warnings; warnings.warn('look')"
+    nbformat.write(nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)]), path)
+    refresh(path)
+    notebook = read(path)
+    assert is_current(notebook)
+    assert [output.data["text/plain"] for output in notebook.cells[0].outputs] == ["3"]
+    assert "look" in notebook.cells[1].outputs[0].text
+
+    notebook.cells[1].source = "1 / 0"
+    assert not is_current(notebook)
+    nbformat.write(notebook, path)
+    with pytest.raises(Exception, match="ZeroDivisionError"):
+        refresh(path)
+    assert read(path) == notebook
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_recorded_run_has_todays_settings(name):
+    record, experiment = ff.recorded(name), EXPERIMENTS[name]
+    assert record["recipe"] == json.loads(json.dumps(describe(experiment.recipe)))
+    assert tuple(run["seed"] for run in record["runs"]) == experiment.seeds
+
+
+@pytest.mark.parametrize("page", ["README.md", "book/index.md"])
+@pytest.mark.parametrize("name", ["default", "classic", "backprop"])
+def test_headline_figures_are_the_recorded_ones(page, name):
+    runs = ff.recorded(name)["runs"]
+    error, seconds = (mean(run[key] for run in runs) for key in ("test_error", "train_seconds"))
+    assert f"| {error:.2%} | {seconds:.0f} s |" in (ROOT / page).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", ["README.md", "book/package.md"])
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+    assert examples
+    for example in examples:
+        exec(example, {})
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "book/api.md").read_text(encoding="utf-8")
+    assert [name for name in ff.__all__ if not re.search(rf"(:: |`){name}\b", page)] == []

@@ -1,0 +1,44 @@
+"""Run notebooks and store their outputs. With no arguments, those whose code has changed."""
+
+import argparse
+import re
+import time
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from .notebooks import NOTEBOOKS, code_cells, fingerprint, is_current, read
+
+PROGRESS_BAR = re.compile(r".*\d+%\|.*\|.*\]")
+
+
+def refresh(path: Path) -> None:
+    """Run one notebook. Its file changes only if every cell succeeds."""
+    notebook = read(path)
+    NotebookClient(
+        notebook,
+        timeout=600,
+        record_timing=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": path.parent}},
+    ).execute()
+    for cell in code_cells(notebook):
+        # A live reader wants progress bars; the page does not. Warnings stay, for tests to find.
+        cell.outputs = [
+            output
+            for output in cell.outputs
+            if output.get("name") != "stderr" or PROGRESS_BAR.sub("", output.text).strip()
+        ]
+    notebook.metadata.outputs_from = fingerprint(notebook)
+    nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path)
+    paths = parser.parse_args().paths or [path for path in NOTEBOOKS if not is_current(read(path))]
+    for path in paths:
+        start = time.perf_counter()
+        refresh(path)
+        print(f"{path.name}: {time.perf_counter() - start:.0f} s", flush=True)
