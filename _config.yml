@@ -23,6 +23,7 @@ sphinx:
     autodoc_preserve_defaults: true
     autodoc_typehints: none
     add_module_names: false
+    default_role: code
     napoleon_use_ivar: true
     nb_render_markdown_format: myst
     html_static_path: [book/static]

@@ -1,12 +1,13 @@
 """What the Forward-Forward network and its backprop baseline have in common."""
 
 from collections.abc import Callable
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from .checks import Data, as_features, as_labels
-from .device import choose_dtype
+from .device import choose_dtype, seeded
 from .settings import Recipe
 
 
@@ -40,11 +41,24 @@ class Classifier(nn.Module):
 
     def __init__(self, n_features: int, n_classes: int, recipe: Recipe) -> None:
         super().__init__()
-        self.n_features, self.n_classes, self.recipe = n_features, n_classes, recipe
+        self.n_features, self.n_classes, self._recipe = n_features, n_classes, recipe
         self.history: dict[str, Tensor] = {}
         self.register_buffer("mean", torch.zeros(n_features))
         self.register_buffer("deviation", torch.ones(()))
         self.register_buffer("maximum", torch.tensor(torch.inf))
+
+    @property
+    def recipe(self) -> Recipe:
+        """The settings. They are read-only, because each layer holds them too; see `but`."""
+        return self._recipe
+
+    def but(self, **changes: Any) -> Self:
+        """Return a copy with the same weights, and some of the recipe's settings changed."""
+        with seeded(0, torch.device("cpu")):  # spare the caller's random numbers
+            copy = type(self)(self.n_features, self.n_classes, self.recipe.but(**changes))
+        copy.load_state_dict(self.state_dict())
+        copy.history = self.history
+        return copy.to(self.device)
 
     @property
     def device(self) -> torch.device:

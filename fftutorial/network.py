@@ -19,6 +19,8 @@ class FFNetwork(Classifier):
     Attributes:
         first: The `LabelLayer`, which reads the features and the label.
         later: The `FFLayer` objects above it.
+        history: Each layer's mean "loss", and "positive" and "negative" goodness, in training.
+            Each has shape (layers, epochs).
     """
 
     def __init__(self, n_features: int, n_classes: int, recipe: Recipe) -> None:

@@ -19,7 +19,7 @@ from .normalization import unit_rms
 class Recipe:
     """Frozen settings. `Recipe()` is the `default` recipe; vary one with `but`.
 
-    Attributes:
+    Args:
         widths: Units in each layer.
         activation: The units' nonlinearity.
         normalize: Applied to each layer's input. It must only rescale each row, by a factor

@@ -49,8 +49,20 @@ def test_your_own_function_must_be_given_again(tmp_path):
     ff.save(network, tmp_path / "n.pt")
     with pytest.raises(ValueError, match="your own goodness"):
         ff.load(tmp_path / "n.pt")
+    with pytest.raises(TypeError, match=r"godness=.*no such setting"):
+        ff.load(tmp_path / "n.pt", godness=total)
     loaded = ff.load(tmp_path / "n.pt", "cpu", goodness=total)
     assert torch.equal(loaded.goodness(X), network.goodness(X))
+
+
+def test_a_changed_setting_reaches_the_layers_and_the_file(path, network):
+    with pytest.raises(AttributeError):
+        network.recipe = SMALL.but(activation=torch.tanh)
+    changed = network.but(activation=torch.tanh)
+    assert same_weights(changed, network) and network.recipe == SMALL
+    assert changed.goodness(X).max() <= 1 < network.goodness(X).max()
+    ff.save(changed, path)
+    assert torch.equal(ff.load(path, "cpu").goodness(X), changed.goodness(X))
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path, network, monkeypatch):

@@ -51,7 +51,8 @@ def build(output: Path, repository: str = "", commit: str = "") -> None:
     (source / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
 
     jupyter_book = Path(sys.executable).with_name("jupyter-book")
-    subprocess.run([jupyter_book, "build", "-q", "-W", "--keep-going", source], check=True)
+    command: list[str | Path] = [jupyter_book, "build", "-q", "-W", "--keep-going", source]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)  # problems go to stderr
     shutil.move(source / "_build/html", html)
     for path in notebooks:  # where the Colab buttons look, once `html` is the published branch
         shutil.copy(path, html / "book")
