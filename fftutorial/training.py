@@ -58,8 +58,7 @@ class Teacher:
         first, recipe, n_classes = self.network.first, self.recipe, self.network.n_classes
         drive, weights = first.drive(features), None
         if callable(recipe.negatives):
-            with torch.no_grad():  # no matrix product here, so float32 saves converting
-                goodness = recipe.goodness(first.try_every_label(drive.float(), strength.float()))
+            goodness = self._first_goodness(drive, strength)
             both = torch.stack([labels, recipe.negatives(labels, goodness.T)])
             if self.focus < 1:
                 positive, negative = goodness.gather(0, both)
@@ -70,6 +69,15 @@ class Teacher:
             wrong = random_wrong_labels(labels, n_classes) if wrong is None else wrong
             both = torch.stack([labels, wrong])
         return first(drive, strength * label_code(both, n_classes).to(strength.dtype)), weights
+
+    @torch.no_grad()
+    def _first_goodness(self, drive: Tensor, strength: Tensor) -> Tensor:
+        """The first layer's goodness for every label: (classes, rows)."""
+        first = self.network.first
+        rows = chunk_rows(drive.device, first.label_weight.numel())
+        # There is no matrix product here, so float32 is no slower, and saves converting later.
+        chunks = zip(drive.float().split(rows), strength.float().split(rows), strict=True)
+        return torch.cat([self.recipe.goodness(first.try_every_label(*each)) for each in chunks], 1)
 
     @torch.no_grad()
     def _input_to(self, depth: int, *batch: Tensor) -> tuple[Tensor, Tensor | None]:
