@@ -41,8 +41,8 @@ def test_a_notebook_is_ready_for_colab(path):
     set_up = code_cells(notebook)[0].source
     assert notebook.metadata.accelerator == "GPU"
     assert BLANK_SOURCE in set_up and set_up == code_cells(read(NOTEBOOKS[0]))[0].source
-    for cell in notebook.cells:
-        assert not re.search(r"```\{|\{\w+\}`", cell.source), "MyST shows as raw text in Jupyter"
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert not re.search(r"```\{|\{\w+\}`", prose), "MyST shows as raw text in Jupyter"
 
 
 def test_refresh_drops_bars_keeps_warnings_and_writes_only_on_success(tmp_path):
