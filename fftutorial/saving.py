@@ -100,8 +100,8 @@ def load(
     `load(path, goodness=my_goodness)`.
     """
     device = choose_device(device)
-    for name in functions.keys() - {field.name for field in fields(Recipe)}:
-        raise TypeError(f"load got {name}=..., but a recipe has no such setting")
+    if unknown := functions.keys() - {field.name for field in fields(Recipe)}:
+        raise TypeError(f"load got {min(unknown)}=..., but a recipe has no such setting")
     damaged = f"{path} is damaged, or is not a saved fftutorial network"
     with open(path, "rb") as file:
         try:
