@@ -4,6 +4,7 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.testing import assert_close
@@ -124,3 +125,14 @@ def test_a_file_in_format_1_still_opens(request):
     assert network.error_rate(X, Y) == 0
     assert network.recipe.widths == (32, 24) and network.recipe.loss.keywords == {"scale": 2.0}
     assert network.history["loss"].shape == (2, 10)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_released_estimators_pickle_still_gives_its_answers(request):
+    # Written once, by the release that brought format 2. Never regenerate it.
+    saved = pickle.loads(request.path.with_name("estimator-2.pickle").read_bytes())
+    model = saved["model"]
+    rows = pd.DataFrame(saved["rows"], columns=model.feature_names_in_)
+    assert model.predict(rows).tolist() == saved["labels"]
+    assert_close(model.predict_proba(rows).tolist(), saved["chances"], atol=1e-4, rtol=0)
+    assert model.fit(rows, saved["labels"]).predict(rows).shape == (len(rows),)
