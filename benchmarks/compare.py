@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 import fftutorial as ff
-from fftutorial.recipes import CLASSIC_ROWS
+from fftutorial.experiments.recipes import CLASSIC_ROWS
 
 from .plain import PlainNetwork
 from .storing import store

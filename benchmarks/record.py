@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 import fftutorial as ff
 from fftutorial.classifier import GoodnessClassifier
-from fftutorial.datasets import DATASETS, cifar10_folder
-from fftutorial.recipes import CIFAR, CLASSIC_ROWS, FASHION
-from fftutorial.records import FOLDER
+from fftutorial.data.datasets import DATASETS, cifar10_folder
+from fftutorial.experiments.recipes import CIFAR, CLASSIC_ROWS, FASHION
+from fftutorial.experiments.records import FOLDER
 from fftutorial.saving import describe
 
 from .storing import store

@@ -8,7 +8,7 @@ import torch
 from cpuinfo import get_cpu_info
 
 import fftutorial as ff
-from fftutorial.records import FOLDER
+from fftutorial.experiments.records import FOLDER
 
 
 def machine(device: torch.device) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from torch.nn.functional import linear
 from torch.utils.flop_counter import FlopCounterMode
 
 import fftutorial as ff
-from fftutorial.datasets import DATASETS, cifar10_folder
+from fftutorial.data.datasets import DATASETS, cifar10_folder
 
 from .storing import store
 

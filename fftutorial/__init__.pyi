@@ -1,13 +1,7 @@
 # The public names. `as` marks each one as exported.
-from . import datasets as datasets, saving as saving
-from .backprop import BACKPROP as BACKPROP, BackpropNetwork as BackpropNetwork
-from .conv import (
-    CONV as CONV,
-    ConvLayer as ConvLayer,
-    ConvNetwork as ConvNetwork,
-    ConvRecipe as ConvRecipe,
-)
-from .datasets import (
+from . import saving as saving
+from .data import datasets as datasets
+from .data.datasets import (
     SAMPLES as SAMPLES,
     Dataset as Dataset,
     load_cifar10 as load_cifar10,
@@ -15,28 +9,41 @@ from .datasets import (
     load_imdb as load_imdb,
     load_mnist as load_mnist,
 )
-from .device import (
-    choose_device as choose_device,
-    choose_dtype as choose_dtype,
-    synchronize as synchronize,
-)
-from .downloads import DataUnavailableError as DataUnavailableError
-from .estimator import FFClassifier as FFClassifier
-from .goodness import mean_square as mean_square, sum_square as sum_square
-from .hybrid import HYBRID as HYBRID, HybridNetwork as HybridNetwork, HybridRecipe as HybridRecipe
-from .images import (
+from .data.downloads import DataUnavailableError as DataUnavailableError
+from .data.images import (
     as_images as as_images,
     blur as blur,
     hybrid_images as hybrid_images,
     jitter as jitter,
 )
+from .engine.device import (
+    choose_device as choose_device,
+    choose_dtype as choose_dtype,
+    synchronize as synchronize,
+)
+from .engine.stages import Stage as Stage, run_stages as run_stages
+from .estimator import FFClassifier as FFClassifier
+from .experiments.recipes import (
+    CLASSIC as CLASSIC,
+    JITTER as JITTER,
+    QUICK as QUICK,
+    RECIPES as RECIPES,
+    RECORD as RECORD,
+    Result as Result,
+    run as run,
+)
+from .experiments.records import (
+    recorded as recorded,
+    recorded_mean as recorded_mean,
+    recorded_network as recorded_network,
+)
+from .goodness import mean_square as mean_square, sum_square as sum_square
 from .labels import (
     append_label as append_label,
     label_code as label_code,
     overwrite_label as overwrite_label,
 )
 from .layers import FFLayer as FFLayer, LabelLayer as LabelLayer, Learner as Learner
-from .loop import Stage as Stage, run_stages as run_stages
 from .losses import symba_loss as symba_loss, threshold_loss as threshold_loss
 from .negatives import (
     hard_rows as hard_rows,
@@ -46,26 +53,6 @@ from .negatives import (
 )
 from .network import FFNetwork as FFNetwork
 from .normalization import unit_length as unit_length, unit_rms as unit_rms
-from .readout import Readout as Readout, train_readout as train_readout
-from .recipes import (
-    CLASSIC as CLASSIC,
-    JITTER as JITTER,
-    QUICK as QUICK,
-    RECIPES as RECIPES,
-    RECORD as RECORD,
-    Result as Result,
-    run as run,
-)
-from .records import (
-    recorded as recorded,
-    recorded_mean as recorded_mean,
-    recorded_network as recorded_network,
-)
-from .recurrent import (
-    RECURRENT as RECURRENT,
-    RecurrentNetwork as RecurrentNetwork,
-    RecurrentRecipe as RecurrentRecipe,
-)
 from .saving import load as load, save as save
 from .settings import (
     DEFAULT as DEFAULT,
@@ -83,4 +70,22 @@ from .training import (
     train as train,
     train_backprop as train_backprop,
     train_unlabelled as train_unlabelled,
+)
+from .variants.backprop import BACKPROP as BACKPROP, BackpropNetwork as BackpropNetwork
+from .variants.conv import (
+    CONV as CONV,
+    ConvLayer as ConvLayer,
+    ConvNetwork as ConvNetwork,
+    ConvRecipe as ConvRecipe,
+)
+from .variants.hybrid import (
+    HYBRID as HYBRID,
+    HybridNetwork as HybridNetwork,
+    HybridRecipe as HybridRecipe,
+)
+from .variants.readout import Readout as Readout, train_readout as train_readout
+from .variants.recurrent import (
+    RECURRENT as RECURRENT,
+    RecurrentNetwork as RecurrentNetwork,
+    RecurrentRecipe as RecurrentRecipe,
 )

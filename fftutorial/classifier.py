@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.linalg import vector_norm
 
-from .checks import Data, Rows, as_features, as_labels, check_image_layout
-from .device import choose_dtype, seeded
-from .images import jitter
+from .data.checks import Data, Rows, as_features, as_labels, check_image_layout
+from .data.images import jitter
+from .engine.device import choose_dtype, seeded
 from .settings import Settings
 
 R = TypeVar("R", bound=Settings)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from .checks import MAX_CLASSES
+from .data.checks import MAX_CLASSES
 from .goodness import mean_square
 from .losses import symba_loss
 from .negatives import hard_wrong_labels

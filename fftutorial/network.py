@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from .checks import Rows
 from .classifier import GoodnessClassifier
+from .data.checks import Rows
+from .engine.stages import run_stages
 from .labels import append_label, label_code, overwrite_label
 from .layers import FFLayer, LabelLayer
-from .loop import run_stages
 from .settings import Recipe
 from .teacher import Teacher
 

@@ -16,10 +16,10 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .checks import Data, as_training_set
-from .datasets import load_mnist
-from .device import choose_device
-from .loop import Report, Stage, contrast, run_stages
+from .data.checks import Data, as_training_set
+from .data.datasets import load_mnist
+from .engine.device import choose_device
+from .engine.stages import Report, Stage, contrast, run_stages
 from .network import FFNetwork
 from .saving import check_destination, save
 from .settings import DEFAULT, Recipe

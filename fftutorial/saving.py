@@ -13,15 +13,15 @@ import numpy as np
 import torch
 
 from .classifier import Classifier
-from .conv import BackpropConvNetwork
-from .device import choose_device, seeded
+from .data.images import hybrid_images, jitter
+from .engine.device import choose_device, seeded
 from .goodness import mean_square, sum_square
-from .images import hybrid_images, jitter
 from .losses import symba_loss, threshold_loss
 from .negatives import hard_wrong_labels
 from .normalization import unit_length, unit_rms
 from .settings import Settings
 from .training import KINDS
+from .variants.conv import BackpropConvNetwork
 
 FORMAT_VERSION = 2
 

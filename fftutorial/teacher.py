@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from .checks import Rows
 from .classifier import chunk_rows, map_chunks
+from .data.checks import Rows
+from .engine.stages import Report, Stage, contrast
 from .labels import label_code
-from .loop import Report, Stage, contrast
 from .negatives import hard_rows, random_wrong_labels, rows_in_focus, shuffled_labels
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from .checks import Data, Rows, as_training_set
-from .loop import run_stages
+from .data.checks import Data, Rows, as_training_set
+from .engine.stages import run_stages
 from .network import FFNetwork
 from .settings import Recipe
 from .teacher import Teacher

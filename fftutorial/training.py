@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 
-from .backprop import BACKPROP, BackpropNetwork
-from .checks import Data, Rows, as_features, as_training_set
 from .classifier import Classifier
-from .conv import BackpropConvNetwork, ConvNetwork, ConvRecipe
-from .device import choose_device, seeded
-from .hybrid import HYBRID, HybridNetwork, HybridRecipe
+from .data.checks import Data, Rows, as_features, as_training_set
+from .engine.device import choose_device, seeded
 from .network import FFNetwork
-from .recurrent import RecurrentNetwork, RecurrentRecipe
 from .settings import DEFAULT, Recipe, Settings
 from .text import TextNetwork, TextRecipe, Vocabulary
+from .variants.backprop import BACKPROP, BackpropNetwork
+from .variants.conv import BackpropConvNetwork, ConvNetwork, ConvRecipe
+from .variants.hybrid import HYBRID, HybridNetwork, HybridRecipe
+from .variants.recurrent import RecurrentNetwork, RecurrentRecipe
 
 # Each kind's recipe and network. The names are part of the file format.
 KINDS: dict[str, tuple[type[Settings], type[Classifier]]] = {

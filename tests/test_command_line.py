@@ -11,7 +11,7 @@ import pytest
 
 import fftutorial as ff
 from fftutorial.__main__ import DATASET_NAMES, RECIPE_NAMES, main
-from fftutorial.datasets import DATASETS
+from fftutorial.data.datasets import DATASETS
 
 ROOT = Path(__file__).parent.parent
 

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 import fftutorial as ff
 from conftest import SMALL, blobs
-from fftutorial import loop
+from fftutorial.engine import stages as loop
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 BRIEF = {"epochs": 2, "batch_size": 64, "precision": "float32", "learning_rate": 0.001}

@@ -21,7 +21,7 @@ from PIL import Image
 from torchvision.datasets import CIFAR10, FashionMNIST
 
 import fftutorial as ff
-from fftutorial import datasets
+from fftutorial.data import datasets
 
 
 def md5(data):

@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 from torch.testing import assert_close
 
 import fftutorial as ff
-from fftutorial.loop import input_dropout
+from fftutorial.engine.stages import input_dropout
 
 seeds = st.integers(0, 10_000)
 

@@ -13,11 +13,13 @@ from torch.testing import assert_close
 
 import fftutorial as ff
 from conftest import SMALL, blobs, same_weights, train
-from fftutorial import checks, loop, negatives
-from fftutorial.hybrid import field_masks, peer_pull
-from fftutorial.recipes import usual_dataset
+from fftutorial import negatives
+from fftutorial.data import checks
+from fftutorial.engine import stages as loop
+from fftutorial.experiments.recipes import usual_dataset
 from fftutorial.saving import describe
 from fftutorial.text import TOKEN
+from fftutorial.variants.hybrid import field_masks, peer_pull
 
 BRIEF = {"epochs": 3, "batch_size": 50, "input_dropout": 0.0, "precision": "float32"}
 CONV = ff.CONV.but(widths=(8, 16, 32), pool=(0, 1), learning_rate=0.01, **BRIEF)

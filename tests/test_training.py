@@ -8,7 +8,8 @@ from torch.testing import assert_close
 import fftutorial as ff
 from benchmarks.plain import PlainNetwork, joined_weight
 from conftest import SMALL, blobs, same_weights, train
-from fftutorial import loop, negatives
+from fftutorial import negatives
+from fftutorial.engine import stages as loop
 from fftutorial.teacher import Teacher
 
 SMALL_CLASSIC = ff.CLASSIC.but(widths=(32, 24), epochs=5, precision="float32")

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .checks import Rows
-from .classifier import GoodnessClassifier
-from .images import as_images, image_shape, jitter
-from .layers import Learner, initial_weights
-from .loop import Report, Stage, run_stages
-from .settings import Settings
+from ..classifier import GoodnessClassifier
+from ..data.checks import Rows
+from ..data.images import as_images, image_shape, jitter
+from ..engine.stages import Report, Stage, run_stages
+from ..layers import Learner, initial_weights
+from ..settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,18 +7,18 @@ from typing import Any
 
 import torch
 
-from .classifier import Classifier
-from .conv import CONV, ConvRecipe
-from .datasets import DATASETS
-from .device import choose_device, synchronize
-from .hybrid import HYBRID
-from .images import jitter
-from .losses import symba_loss, threshold_loss
-from .normalization import unit_length
-from .recurrent import RECURRENT
-from .settings import DEFAULT, Recipe, Settings
-from .text import TEXT, TextRecipe, Vocabulary
-from .training import train, train_backprop
+from ..classifier import Classifier
+from ..data.datasets import DATASETS
+from ..data.images import jitter
+from ..engine.device import choose_device, synchronize
+from ..losses import symba_loss, threshold_loss
+from ..normalization import unit_length
+from ..settings import DEFAULT, Recipe, Settings
+from ..text import TEXT, TextRecipe, Vocabulary
+from ..training import train, train_backprop
+from ..variants.conv import CONV, ConvRecipe
+from ..variants.hybrid import HYBRID
+from ..variants.recurrent import RECURRENT
 
 QUICK = DEFAULT.but(epochs=4, batch_size=256, focus=0.25, input_dropout=0.1)
 

@@ -9,16 +9,16 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from ..classifier import Classifier, chunk_rows, map_chunks
+from ..data.checks import Data, Rows, as_training_set
+from ..data.images import hybrid_images, image_shape
+from ..engine.device import seeded
+from ..engine.stages import Report, Stage, contrast, run_stages
+from ..layers import FFLayer
+from ..losses import symba_loss
+from ..normalization import unit_rms
+from ..settings import FFSettings, Settings
 from .backprop import Perceptron
-from .checks import Data, Rows, as_training_set
-from .classifier import Classifier, chunk_rows, map_chunks
-from .device import seeded
-from .images import hybrid_images, image_shape
-from .layers import FFLayer
-from .loop import Report, Stage, contrast, run_stages
-from .losses import symba_loss
-from .normalization import unit_rms
-from .settings import FFSettings, Settings
 
 SITES = (4, 3, 2)  # along each side, in the paper's three locally connected layers (footnote 8)
 

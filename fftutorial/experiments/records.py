@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from .network import FFNetwork
-from .saving import load
+from ..network import FFNetwork
+from ..saving import load
 
-FOLDER = Path(__file__).parent / "results"
+FOLDER = Path(__file__).parents[1] / "results"
 
 
 def _find(name: str, suffix: str) -> Path:

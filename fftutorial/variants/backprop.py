@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
-from .checks import Rows
-from .classifier import Classifier
-from .layers import Learner
-from .loop import Stage, run_stages
-from .settings import Recipe, Settings
+from ..classifier import Classifier
+from ..data.checks import Rows
+from ..engine.stages import Stage, run_stages
+from ..layers import Learner
+from ..settings import Recipe, Settings
 
 
 class Perceptron(Learner):

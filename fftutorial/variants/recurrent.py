@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from .checks import Data, Rows
-from .classifier import GoodnessClassifier
-from .labels import label_code
-from .layers import FFLayer, initial_weights
-from .loop import Report, Stage, contrast, run_stages
-from .negatives import hard_rows, hard_wrong_labels, rows_in_focus
-from .settings import FFSettings
+from ..classifier import GoodnessClassifier
+from ..data.checks import Data, Rows
+from ..engine.stages import Report, Stage, contrast, run_stages
+from ..labels import label_code
+from ..layers import FFLayer, initial_weights
+from ..negatives import hard_rows, hard_wrong_labels, rows_in_focus
+from ..settings import FFSettings
 
 
 @dataclass(frozen=True, kw_only=True)

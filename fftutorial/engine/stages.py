@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn.functional import dropout
 from tqdm import tqdm
 
-from .checks import Rows
-from .classifier import chunk_rows
+from ..classifier import chunk_rows
+from ..data.checks import Rows
+from ..layers import Learner
+from ..settings import Settings
 from .device import replayed
-from .layers import Learner
-from .settings import Settings
 
 WARM_UP = 0.05
 MAX_CHUNK_VALUES = 2**26  # of input; it bounds how much of a sparse matrix is ever dense

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .downloads import cache_folder, fetch
 
-SAMPLES = Path(__file__).parent / "samples"  # small files that chapters read
+SAMPLES = Path(__file__).parents[1] / "samples"  # small files that chapters read
 
 CIFAR_SPLITS = {"train": 50_000, "test": 10_000}
 IMDB_SPLIT = 25_000
@@ -42,7 +42,7 @@ class Dataset(NamedTuple):
 
 
 def _read_idx(name: str, header_bytes: int) -> Tensor:
-    raw = gzip.decompress((Path(__file__).parent / "mnist" / f"{name}-ubyte.gz").read_bytes())
+    raw = gzip.decompress((Path(__file__).parents[1] / "mnist" / f"{name}-ubyte.gz").read_bytes())
     return torch.tensor(np.frombuffer(raw, dtype=np.uint8, offset=header_bytes))
 
 

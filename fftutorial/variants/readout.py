@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ..data.checks import Data, as_labels
+from ..engine.device import seeded
+from ..network import FFNetwork
+from ..normalization import unit_rms
+from ..settings import Recipe
 from .backprop import Perceptron
-from .checks import Data, as_labels
-from .device import seeded
-from .network import FFNetwork
-from .normalization import unit_rms
-from .settings import Recipe
 
 
 class Readout(nn.Module):

@@ -1,0 +1,3 @@
+"""Checking, reading, fetching and varying data."""
+
+from . import datasets as datasets

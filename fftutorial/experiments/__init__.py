@@ -1,0 +1,1 @@
+"""The named recipes, and the results recorded with them."""

@@ -1,0 +1,1 @@
+"""Other kinds of network, and the backprop baselines."""
