@@ -51,7 +51,7 @@ def time_shape(recipe: ff.Recipe, rows: int, classes: int) -> list[float]:
     methods = [
         partial(each, recipe=recipe, progress=False) for each in (ff.train, ff.train_backprop)
     ]
-    works = [partial(method, x, y) for method in methods]
+    works: list[Callable[[], object]] = [partial(method, x, y) for method in methods]
     works += [partial(method(x[:200], y[:200]).predict, x[:10_000]) for method in methods]
     return [round(seconds(work), 3) for work in works]
 

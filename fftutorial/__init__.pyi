@@ -1,5 +1,7 @@
 # The public names. `as` marks each one as exported.
 from . import saving as saving
+from .blocks import Stack as Stack
+from .classifier import Classifier as Classifier
 from .data import datasets as datasets
 from .data.datasets import (
     SAMPLES as SAMPLES,
@@ -21,6 +23,7 @@ from .engine.device import (
     choose_dtype as choose_dtype,
     synchronize as synchronize,
 )
+from .engine.focus import hard_rows as hard_rows
 from .engine.stages import Stage as Stage, run_stages as run_stages
 from .estimator import FFClassifier as FFClassifier
 from .experiments.recipes import (
@@ -46,20 +49,27 @@ from .labels import (
 from .layers import FFLayer as FFLayer, LabelLayer as LabelLayer, Learner as Learner
 from .losses import symba_loss as symba_loss, threshold_loss as threshold_loss
 from .negatives import (
-    hard_rows as hard_rows,
     hard_wrong_labels as hard_wrong_labels,
     random_wrong_labels as random_wrong_labels,
     shuffled_labels as shuffled_labels,
 )
 from .network import FFNetwork as FFNetwork
-from .normalization import unit_length as unit_length, unit_rms as unit_rms
+from .normalization import (
+    unit_length as unit_length,
+    unit_rms as unit_rms,
+    unit_variance as unit_variance,
+)
 from .saving import load as load, save as save
 from .settings import (
     DEFAULT as DEFAULT,
+    STACK as STACK,
     FFSettings as FFSettings,
     Recipe as Recipe,
     Settings as Settings,
+    StackRecipe as StackRecipe,
+    Training as Training,
 )
+from .stack import StackLayer as StackLayer
 from .text import (
     TEXT as TEXT,
     TextNetwork as TextNetwork,

@@ -1,180 +1,233 @@
-"""What every kind of network has in common: standardising, checking and chunking rows."""
+"""What every kind of network has in common: `fit`, `predict`, and the checks on their input."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
-from torch import Tensor, nn
-from torch.linalg import vector_norm
+from torch import Tensor
 
-from .data.checks import Data, Rows, as_features, as_labels, check_image_layout
-from .data.images import jitter
+from .data.checks import Data, Rows, as_labels
+from .data.layout import Layout
+from .engine.batches import Stream
+from .engine.chunks import chunk_rows, map_chunks
 from .engine.device import choose_dtype, seeded
-from .settings import Settings
+from .engine.history import History, extend, side_by_side
+from .engine.stages import Stage, finish_stage
+from .engine.stopping import Watch
+from .functions import check_learnable
+from .scaling import Standardizer
+from .settings import Settings, StackRecipe, Training, is_count
 
-R = TypeVar("R", bound=Settings)
+R = TypeVar("R", bound=Settings | StackRecipe)
 
-
-def chunk_rows(device: torch.device, values_per_row: int) -> int:
-    """How many rows to work on at once: what fits a CPU's cache, or keeps a GPU busy."""
-    return max(1, (2**21 if device.type == "cpu" else 2**24) // values_per_row)
-
-
-def map_chunks(function: Callable[[Tensor], Tensor], x: Rows, rows: int) -> Tensor:
-    """Apply `function` to `rows` rows at a time, with no graph and one output buffer."""
-    with torch.no_grad():
-        first = function(x[:rows])
-        output = first.new_empty(len(x), *first.shape[1:])
-        output[:rows] = first
-        for start in range(rows, len(x), rows):
-            output[start : start + rows] = function(x[start : start + rows])
-    return output
+Lesson = tuple[Stage, Training, Callable[[Rows], Tensor] | None]
+"""A stage, its settings, and how to predict while it runs, if there is a way."""
 
 
-class Classifier(nn.Module, Generic[R]):
-    """Standardises rows as the training set was, and predicts the class with the top score.
+class Classifier(Standardizer, Generic[R]):
+    """Learns from labelled examples, and predicts the class with the top score.
 
     Attributes:
-        history: After training, a tensor of shape (learners, epochs) for each name: "loss",
-            and for Forward-Forward the mean "positive" and "negative" goodness.
+        history: A tensor of shape (learners, epochs) for each name: "loss", and for
+            Forward-Forward the mean "positive" and "negative" goodness. Each `fit` adds to it.
+            With validation data, "validation_error" has a value for each epoch.
     """
 
-    reads_images: ClassVar[bool] = False
-    mean: Tensor
-    deviation: Tensor
-    maximum: Tensor
+    # The settings that the weights were made for, and that `but` therefore cannot change.
+    fixed: ClassVar[tuple[str, ...]] = ()
+    layout: Layout | None = None
 
-    def __init__(self, n_features: int, n_classes: int, recipe: R) -> None:
-        super().__init__()
+    def __init__(self, n_features: int, n_classes: int, recipe: R, each_feature: bool) -> None:
+        super().__init__(n_features, each_feature)
         self.n_features, self.n_classes, self._recipe = n_features, n_classes, recipe
-        self.history: dict[str, Tensor] = {}
-        self.register_buffer("mean", torch.zeros(n_features))
-        self.register_buffer("deviation", torch.ones(()))
-        self.register_buffer("maximum", torch.tensor(torch.inf))
+        self.history: History = {}
+
+    # What each kind supplies.
+
+    def check(self, x: Data | Rows) -> Rows:
+        """Return the caller's data in a form that this network can read, or say why not."""
+        raise NotImplementedError
+
+    def calibrate(self, x: Data | Rows) -> None:
+        """Measure the training data, once and for all. The first `fit` does it for you."""
+        raise NotImplementedError
+
+    def lessons(self, x: Rows, y: Tensor, recipe: R) -> Iterator[Lesson]:
+        """Yield the stages that train this network on checked data, each when it is due."""
+        raise NotImplementedError
+
+    def untrained(self, recipe: R) -> Self:
+        """Return a network of the same shape, with another recipe."""
+        raise NotImplementedError
+
+    @property
+    def values_per_row(self) -> int:
+        """Roughly how many numbers a row fills as it is classified. It sets the size of a chunk."""
+        raise NotImplementedError
+
+    # Settings.
 
     @property
     def recipe(self) -> R:
         """The settings. They are read-only, because each layer holds them too; see `but`."""
         return self._recipe
 
-    def but(self, **changes: Any) -> Self:
-        """Return a copy with the same weights, and some of the recipe's settings changed."""
-        with seeded(0, torch.device("cpu")):  # spare the caller's random numbers
-            copy = type(self)(self.n_features, self.n_classes, self.recipe.but(**changes))
-        copy.load_state_dict(self.state_dict())
-        copy.history = self.history
-        return copy.to(self.device)
-
-    @property
-    def device(self) -> torch.device:
-        """Where the weights are."""
-        return self.mean.device
-
     @property
     def dtype(self) -> torch.dtype:
         """The precision of the matrix products on this device."""
+        if self.mean.dtype != torch.float32:  # after `.double()` or the like
+            return self.mean.dtype
+        if torch.compiler.is_compiling() and torch.onnx.is_in_onnx_export():
+            return torch.float32  # ONNX Runtime cannot multiply bfloat16 on a CPU
         return choose_dtype(self.device, self.recipe.precision)
 
-    @property
-    def values_per_row(self) -> int:
-        """Roughly how many numbers a row fills as it is classified. It sets the size of a chunk."""
-        return max(self.n_classes * max(self.recipe.widths), self.n_features // 8)
+    def but(self, **changes: Any) -> Self:
+        """Return a copy with the same weights, and some of the recipe's settings changed."""
+        recipe = self.recipe.but(**changes)
+        for name in self.fixed:
+            if getattr(recipe, name) != getattr(self.recipe, name):
+                raise ValueError(f"the weights depend on {name}; to change it, train a new network")
+        with seeded(0, torch.device("cpu")):  # spare the caller's random numbers
+            copy = self.untrained(recipe).to(self.mean)  # type: ignore[arg-type]
+        if copy.state_dict().keys() != self.state_dict().keys():
+            raise ValueError(f"changing {', '.join(changes)} adds or drops weights; train anew")
+        copy.load_state_dict(self.state_dict())
+        vars(copy).update(vars(self) | vars(copy) | {"history": self.history})
+        return copy.train(self.training)
 
-    def calibrate(self, x: Rows) -> None:
-        """Measure the mean and deviation of the training rows, once and for all."""
-        size = chunk_rows(x.device, self.n_features)
-        sums, maxima = [], []
-        for start in range(0, len(x), size):
-            chunk = x[start : start + size].float()
-            sums.append(chunk.sum(0))
-            maxima.append(chunk.max())
-            if len(sums) == 256:  # or wide sparse rows would leave as much behind as dense ones
-                sums = [torch.stack(sums).sum(0)]
-        mean = torch.stack(sums).sum(0) / len(x)
-        if self.recipe.centre == "global":
-            mean = mean.mean()
-        lengths = map_chunks(lambda rows: vector_norm(rows.float() - mean, dim=1), x, size)
-        deviation = vector_norm(lengths) / (len(x) * self.n_features) ** 0.5
-        if not 0 < deviation < torch.inf:
-            raise ValueError("x cannot be standardised: its values are constant, or too large")
-        self.mean.copy_(mean)
-        self.deviation.copy_(deviation)
-        self.maximum.copy_(torch.stack(maxima).max())
+    # Training.
 
-    def standardize(self, x: Tensor) -> Tensor:
-        """Centre and scale raw rows, as float32 on this network's device."""
-        return (x.to(self.device, torch.float32) - self.mean).div_(self.deviation)
+    def fit(
+        self,
+        x: Data | Rows,
+        y: Data,
+        progress: bool = True,
+        *,
+        epochs: int | None = None,
+        validation: Iterable | None = None,
+        patience: int | None = None,
+    ) -> Self:
+        """Train the weights, from where they are now, and add to the history.
 
-    def working(self, x: Tensor) -> Tensor:
-        """Standardise raw rows, in the precision of the matrix products."""
-        return self.standardize(x).to(self.dtype)
+        Each call runs the learning rate's whole schedule, with new optimisers.
 
-    def resident(self, x: Rows) -> Rows:
-        """Raw rows on the device, no wider than float32, since Apple's GPUs have no float64."""
-        return (x[:].float() if x.dtype == torch.float64 else x).to(self.device)
+        Args:
+            x: Examples, as for `train`.
+            y: A label for each, counting from 0.
+            progress: Show a bar on standard error.
+            epochs: For this call, in place of the recipe's.
+            validation: A tuple `(x, y)` to score after each epoch, or batches of them.
+            patience: Stop when the validation error has not fallen for this many epochs. Either
+                way, end with the weights of the best epoch.
 
-    def augmented(self, x: Tensor) -> Tensor:
-        """A batch of raw training rows, as float32, and varied if the recipe says so."""
-        x = x.to(self.device, torch.float32)
-        return self.recipe.augment(x) if self.recipe.augment else x
-
-    def training_rows(
-        self, x: Rows, y: Tensor, encode: Callable[[Tensor], Sequence[Tensor]]
-    ) -> tuple[list[Rows], Callable[..., Sequence[Tensor]] | None]:
-        """Return a stage's `data` and `prepare`, such that each batch is `[*encode(x), y]`.
-
-        Rows are encoded once, unless they are sparse or must be augmented afresh.
+        Raises:
+            ValueError: The data or a setting is unusable.
+            FloatingPointError: Training diverged. The weights are as they were before the call.
         """
-        y = y.to(self.device)
-        if isinstance(x, Tensor) and not self.recipe.augment:
-            encoded = [encode(rows) for rows in x.split(chunk_rows(self.device, self.n_features))]
-            return [*(torch.cat(parts) for parts in zip(*encoded, strict=True)), y], None
+        if not self.is_calibrated:
+            self.calibrate(x)
+        lessons = partial(self.lessons, *self.check_labelled(x, y))
+        return self.study(lessons, progress, epochs, validation, patience)
 
-        def prepare(rows: Tensor, *rest: Tensor) -> list[Tensor]:
-            return [*encode(self.augmented(rows)), *rest]
+    def study(
+        self,
+        lessons: Callable[[R], Iterable[Lesson]],
+        progress: bool,
+        epochs: int | None = None,
+        validation: Iterable | None = None,
+        patience: int | None = None,
+    ) -> Self:
+        """`fit`, for data that has been checked and made into lessons."""
+        if patience is not None and (validation is None or not is_count(patience)):
+            raise ValueError("patience must be a positive whole number, and needs validation data")
+        recipe: Any = self.recipe if epochs is None else self.recipe.but(epochs=epochs)
+        check_learnable(recipe)
+        held_out = None if validation is None else self._held_out(validation)
+        before, histories = deepcopy(self.state_dict()), []
+        try:
+            self.train()
+            for stage, settings, predict in lessons(recipe):
+                watch = None
+                if held_out is not None and predict:
+                    watch = Watch(stage.learners, partial(_error_rate, predict, held_out), patience)
+                histories.append(finish_stage(stage, settings, progress, watch))
+        except FloatingPointError:
+            self.load_state_dict(before)
+            raise
+        finally:
+            self.eval()
+        self.history = extend(self.history, self.summarize(histories))
+        return self
 
-        return [self.resident(x), y], prepare
+    def summarize(self, histories: list[History]) -> History:
+        """Make one history from those of the stages."""
+        return side_by_side(histories)
 
-    def replayable(self, x: Rows) -> bool:
-        """Whether a stage on `x` may be replayed. A subclass of the caller's could do anything."""
-        return torch.is_tensor(x) and type(self).__module__.startswith("fftutorial.")
-
-    def check_layout(self, x: Data) -> None:
-        """If pixel positions matter, refuse images whose rows would be read wrongly."""
-        augment = self.recipe.augment
-        if self.reads_images or (augment and partial(augment).func is jitter):
-            check_image_layout(x, self.n_features)
-
-    def check(self, x: Data) -> Rows:
-        """Return the caller's data as rows that this network can read, or say why not."""
-        rows = as_features(x)
-        if rows.shape[1] != self.n_features:
-            raise ValueError(f"x has {rows.shape[1]} features; the network takes {self.n_features}")
-        self.check_layout(x)
+    def check_scale(self, rows: Rows) -> None:
         if rows.dtype == torch.uint8 and self.maximum <= 1 and rows[:].max() > 1:
             raise ValueError("x holds bytes, but training values were at most 1: divide x by 255")
-        return rows
+        if self.layout:
+            self.layout.check_scale(rows)
 
-    def map_rows(self, function: Callable[[Tensor], Tensor], x: Data) -> Tensor:
+    def check_labelled(self, x: Data | Rows, y: Data) -> tuple[Rows, Tensor]:
+        rows = self.check(x)
+        return rows, as_labels(y, len(rows), self.n_classes)
+
+    def _held_out(self, validation: Any) -> Iterable:
+        """Checked batches of validation data. A mistake in them shows before training starts."""
+        is_pair = isinstance(validation, tuple | list) and len(validation) == 2
+        if is_pair and (isinstance(validation, tuple) or hasattr(validation[1], "shape")):
+            return [self.check_labelled(*validation)]
+        batches = Stream(validation, self.check_labelled)  # type: ignore[arg-type]
+        if batches.single_use:
+            raise ValueError("validation data is read every epoch, so it cannot be a generator")
+        batches.sample()
+        return batches
+
+    # Prediction.
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Leave training mode for a while, so that no row's answer depends on its batch."""
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        try:
+            yield
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
+
+    def map_rows(self, function: Callable[[Tensor], Tensor], x: Data | Rows) -> Tensor:
         """Check the caller's rows, apply `function` in chunks, and answer on their device."""
         rows, size = self.check(x), chunk_rows(self.device, self.values_per_row)
-        return map_chunks(function, rows, size).to(rows.device)
+        with self.evaluating():
+            return map_chunks(function, rows, size).to(rows.device)
 
-    def predict(self, x: Data) -> Tensor:
+    def predict(self, x: Data | Rows) -> Tensor:
         """Return a label for each row."""
         return self.map_rows(lambda rows: self(rows).argmax(1), x)
 
-    def error_rate(self, x: Data, y: Data) -> float:
-        """Return the fraction of rows that `predict` gets wrong."""
-        predicted = self.predict(x)
-        y = as_labels(y, len(predicted), self.n_classes).to(predicted.device)
-        return int((predicted != y).sum()) / len(y)
+    def error_rate(self, x: Any, y: Data | None = None) -> float:
+        """Return the fraction of rows that `predict` gets wrong. With no `y`, `x` is batches."""
+        batches = Stream([(x, y)] if y is not None else x, self.check_labelled)  # type: ignore[arg-type]
+        return _error_rate(self.predict, batches)
+
+
+def _error_rate(predict: Callable[[Rows], Tensor], batches: Iterable) -> float:
+    wrong = total = 0
+    for x, y in batches:
+        wrong, total = wrong + int((predict(x).to(y.device) != y).sum()), total + len(y)
+    return wrong / total
 
 
 class GoodnessClassifier(Classifier[R]):
     """A network in which every layer has a goodness for every label, and so can vote."""
+
+    layers: Any
 
     def each_goodness(self, x: Tensor) -> Iterator[Tensor]:
         """Yield each layer's goodness (rows, classes) for raw rows, as it is asked for."""
@@ -183,11 +236,11 @@ class GoodnessClassifier(Classifier[R]):
     @property
     def voters(self) -> Sequence[int]:
         """The layers whose goodness is added up to predict."""
-        return range(len(self.recipe.widths))
+        return range(len(self.layers))
 
     def choose_layers(self, layers: Sequence[int] | None) -> Sequence[int]:
         """Check a choice of layers, which count from 0. None means the `voters`."""
-        every = range(len(self.recipe.widths))
+        every = range(len(self.layers))
         if layers is not None and not (len(layers) and set(layers) <= set(every)):
             raise ValueError(f"layers must be some of {list(every)}, not {layers}")
         return self.voters if layers is None else layers
@@ -201,11 +254,11 @@ class GoodnessClassifier(Classifier[R]):
         """Return each label's goodness, summed over the voting layers: (rows, classes)."""
         return self._goodness(x, self.voters).sum(-1)
 
-    def goodness(self, x: Data) -> Tensor:
+    def goodness(self, x: Data | Rows) -> Tensor:
         """Return the goodness for every row, label and layer: (rows, classes, layers)."""
-        return self.map_rows(lambda rows: self._goodness(rows, range(len(self.recipe.widths))), x)
+        return self.map_rows(lambda rows: self._goodness(rows, range(len(self.layers))), x)
 
-    def predict(self, x: Data, layers: Sequence[int] | None = None) -> Tensor:
+    def predict(self, x: Data | Rows, layers: Sequence[int] | None = None) -> Tensor:
         """Return the label with the most goodness in `layers` (from 0; by default the voters)."""
         chosen = self.choose_layers(layers)
         return self.map_rows(lambda rows: self._goodness(rows, chosen).sum(-1).argmax(1), x)

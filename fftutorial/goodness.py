@@ -1,4 +1,4 @@
-"""Goodness: one number that says how strongly a layer responds (paper, section 2).
+"""Goodness: one number that says how strongly a layer responds (chapter 2; paper, section 2).
 
 A goodness function maps activity of shape (..., units) to float32 of shape (...).
 """

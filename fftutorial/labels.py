@@ -1,4 +1,4 @@
-"""Putting a label into the input (paper, section 3.3).
+"""Putting a label into the input (chapter 4; paper, section 3.3).
 
 A label travels as a *code*: a row of class weights that adds up to 1.
 """

@@ -1,19 +1,21 @@
 """Layers that learn for themselves. Each computes in the precision of its input."""
 
 import math
+from copy import deepcopy
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from .settings import FFSettings, Settings
+from .settings import FFSettings, Settings, StackRecipe, Training
+from .step import contrast, direction, step
 
 
 class Learner(nn.Module):
-    """A module with an optimiser of its own."""
+    """A module with an optimiser of its own (chapter 5)."""
 
-    def __init__(self, recipe: Settings) -> None:
+    def __init__(self, recipe: Training) -> None:
         super().__init__()
         self.recipe = recipe
 
@@ -25,22 +27,38 @@ class Learner(nn.Module):
             lr=self.recipe.learning_rate,
             betas=self.recipe.betas,
             weight_decay=self.recipe.weight_decay,
-            fused=not next(self.parameters()).is_meta,  # one pass over the weights
+            fused=not next(self.parameters()).is_meta,
         )
-
-    def __getstate__(self) -> dict:
-        """Leave the optimiser out of pickles and copies."""
-        return {key: value for key, value in super().__getstate__().items() if key != "optimizer"}
 
     def update(self, rate_factor: float | Tensor = 1.0) -> None:
         """Step down the gradient gathered so far, and clear it."""
         group = self.optimizer.param_groups[0]
         group["lr"] = self.recipe.learning_rate * rate_factor
-        recording = group["params"][0].is_cuda and torch.cuda.is_current_stream_capturing()
-        group["capturable"] = recording  # see `device.replayed`
         self.optimizer.step()
         for parameter in group["params"]:
             parameter.grad = None
+
+    def __getstate__(self) -> dict:
+        """Leave the optimiser out of pickles and copies."""
+        return {key: value for key, value in super().__getstate__().items() if key != "optimizer"}
+
+
+class Layer(Learner):
+    """A learner whose units have the recipe's activation."""
+
+    recipe: Settings | StackRecipe
+
+    def __init__(self, recipe: Settings | StackRecipe) -> None:
+        super().__init__(recipe)
+        if isinstance(recipe.activation, nn.Module):  # such as PReLU: each layer learns its own
+            self.activation = deepcopy(recipe.activation)
+
+    def activate(self, drive: Tensor) -> Tensor:
+        """Turn each unit's weighted input into its activity."""
+        if not isinstance(self.recipe.activation, nn.Module):
+            return self.recipe.activation(drive)
+        rows = drive.flatten(0, 1) if drive.ndim == 3 else drive  # modules expect units second
+        return self.activation(rows.to(next(self.parameters()).dtype)).to(drive).view_as(drive)
 
 
 def initial_weights(*shape: int, fan_in: int) -> nn.Parameter:
@@ -49,8 +67,8 @@ def initial_weights(*shape: int, fan_in: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
-class FFLayer(Learner):
-    """Normalise, weigh, activate; and learn from a loss on this layer's own goodness."""
+class FFLayer(Layer):
+    """Normalise, weigh, activate; and learn from this layer's own goodness (chapter 5)."""
 
     recipe: FFSettings
 
@@ -61,37 +79,28 @@ class FFLayer(Learner):
 
     def forward(self, x: Tensor) -> Tensor:
         """Map (..., in_features) to activity (..., out_features)."""
-        return self.respond(self.direction(x))
+        return self.activate(self.drive(direction(x, self.recipe)))
+
+    def drive(self, x: Tensor) -> Tensor:
+        """Each unit's weighted input, for an input that is already normalised."""
+        return linear(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
+
+    def learn(self, positive: Tensor, negative: Tensor) -> Tensor:
+        """Take one step on a batch of positive and of negative rows, and return the loss."""
+        pair = self(torch.stack([positive, negative]))
+        loss = contrast(self.recipe.goodness(pair), self.recipe)["loss"]
+        step([self], [loss])
+        return loss.detach()
 
     def extra_repr(self) -> str:
         return f"in_features={self.weight.shape[1]}, out_features={len(self.weight)}"
 
-    def direction(self, x: Tensor) -> Tensor:
-        """What this layer may know of the one below: neither its length nor its gradient."""
-        return self.recipe.normalize(x.detach())
 
-    def respond(self, direction: Tensor) -> Tensor:
-        """Return the activity for an input that is already normalised."""
-        return self.recipe.activation(self.drive(direction))
-
-    def drive(self, direction: Tensor) -> Tensor:
-        """Each unit's weighted input, before the activation."""
-        return linear(direction, self.weight.to(direction.dtype), self.bias.to(direction.dtype))
-
-    def learn(self, positive: Tensor, negative: Tensor) -> Tensor:
-        """Take one step on a batch of positive and of negative rows, and return the loss."""
-        goodness = self.recipe.goodness
-        loss = self.recipe.loss(goodness(self(positive)), goodness(self(negative))).mean()
-        loss.backward()
-        self.update()
-        return loss.detach()
-
-
-class LabelLayer(Learner):
+class LabelLayer(Layer):
     """The first layer: an `FFLayer` whose weights are split between features and label.
 
     W @ [features, label] = W_features @ features + W_label @ label. The first product is the
-    costly one, and it is the same for every label, so it is computed once.
+    costly one, and it is the same for every label, so it is computed once (chapter 8).
     """
 
     def __init__(
@@ -103,10 +112,6 @@ class LabelLayer(Learner):
         self.label_weight = initial_weights(n_classes, out_features, fan_in=fan_in)
         self.bias = initial_weights(out_features, fan_in=fan_in)
 
-    def extra_repr(self) -> str:
-        units, features = self.weight.shape
-        return f"n_features={features}, n_classes={len(self.label_weight)}, out_features={units}"
-
     def drive(self, features: Tensor) -> Tensor:
         """The part that all labels share: (rows, features) to (rows, units)."""
         return linear(features, self.weight.to(features.dtype), self.bias.to(features.dtype))
@@ -115,11 +120,13 @@ class LabelLayer(Learner):
         """Activity (versions, rows, units) for label inputs (versions, rows, classes)."""
         drives = torch.cat([drive] * len(label_inputs))
         total = drives.addmm_(label_inputs.flatten(0, 1), self.label_weight.to(drive.dtype))
-        return self.recipe.activation(total).view(len(label_inputs), *drive.shape)
+        return self.activate(total).view(len(label_inputs), *drive.shape)
 
     def try_every_label(self, drive: Tensor, strength: Tensor) -> Tensor:
         """Activity (classes, rows, units). `strength` (rows, 1) is the normalised label value."""
-        label_weight = self.label_weight.to(drive.dtype).unsqueeze(1)
-        total = torch.addcmul(drive, strength, label_weight)
-        activation = self.recipe.activation
-        return total.relu_() if activation is torch.relu else activation(total)  # spare a copy
+        total = torch.addcmul(drive, strength, self.label_weight.to(drive.dtype).unsqueeze(1))
+        return total.relu_() if self.recipe.activation is torch.relu else self.activate(total)
+
+    def extra_repr(self) -> str:
+        units, features = self.weight.shape
+        return f"n_features={features}, n_classes={len(self.label_weight)}, out_features={units}"

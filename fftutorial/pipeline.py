@@ -10,21 +10,23 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .data.checks import Data, as_training_set
+from .data.checks import Data
 from .data.datasets import load_mnist
 from .engine.device import choose_device
-from .engine.stages import Report, Stage, contrast, run_stages
+from .engine.history import side_by_side
+from .engine.stages import Stage, finish_stage
 from .network import FFNetwork
 from .saving import check_destination, save
 from .settings import DEFAULT, Recipe
-from .teacher import Teacher
-from .training import new_network
+from .step import Report, climb, contrast
+from .training import seeded_on
 
 # Each layer learns from every row, so that the layers have about equal work.
 PIPELINE = DEFAULT.but(widths=(1000,) * 6, epochs=1, negatives="random", input_dropout=0.1)
@@ -50,31 +52,41 @@ def train_pipelined(
     if recipe.layer_by_layer or (callable(recipe.negatives) and recipe.focus < 1):
         raise ValueError("a pipeline needs layer_by_layer=False, and focus=1 for hard negatives")
     shares = [share.tolist() for share in torch.arange(len(recipe.widths)).tensor_split(count)]
-    rows, y, n_classes = as_training_set(x, y)
 
-    with new_network(FFNetwork, x, rows, n_classes, recipe, seed, device) as network:
+    with seeded_on(device, seed) as chosen:
+        network = FFNetwork.for_data(x, y, recipe)[0].to(chosen)
+        network.calibrate(x)
+        rows, labels = network.check_labelled(x, y)
         layers = [network.layers[depth] for depth in shares[rank]]
 
-        def measure(first: Tensor, *rest: Tensor) -> Iterator[Report]:
-            if rank == 0:
-                pair = teacher.first_pair(first, *rest)[0]
-            else:
-                shape = 2, len(first), layers[0].weight.shape[1]
-                pair = torch.empty(shape, dtype=network.dtype, device=network.device)
-                _talk(dist.recv, pair, rank - 1)
-            for layer in layers:
-                pair = pair if layer is network.first else layer(pair)
+        def receive(blank: Tensor) -> Tensor:
+            shape = 2, len(blank), layers[0].weight.shape[1]
+            pair = torch.empty(shape, dtype=network.dtype, device=chosen)
+            _talk(dist.recv, pair, rank - 1)
+            return layers[0](pair)
+
+        def measure(*batch: Tensor) -> Iterator[Report]:
+            lowest = receive(*batch) if rank else network.first_pair(*batch)[0]
+            for layer, pair in zip(layers, chain([lowest], climb(layers[1:], lowest)), strict=True):
                 if layer is layers[-1] and rank < count - 1:
                     _talk(dist.send, pair.detach(), rank + 1)
-                yield contrast(recipe.loss, recipe.goodness(pair))
+                yield contrast(recipe.goodness(pair), recipe)
 
         if rank == 0:
-            teacher = Teacher(network, rows, y)
-            stage = Stage("process 0", layers, teacher.data, measure, teacher.prepare)
-        else:  # it needs no data, only the size of each batch
-            blanks = torch.zeros(rows.shape[0], 1, device=network.device).expand(rows.shape)
-            stage = Stage(f"process {rank}", layers, [blanks], measure, lambda x: [x[:, :1]])
-        history = run_stages([stage], recipe)
+            stage, settings, _ = next(network.lessons(rows, labels, recipe))
+        else:  # it needs no data, only the size of each batch and chunk
+            blanks = torch.zeros(len(rows), 1, device=chosen).expand(rows.shape)
+            stage = Stage(
+                "training",
+                layers,
+                [blanks],
+                measure,
+                lambda x: [x[:, :1]],
+                units=max(recipe.widths),
+            )
+            settings = recipe.but(augment=None)
+        mine = stage._replace(learners=layers, measure=measure, replayable=False)
+        history = finish_stage(mine, settings)
 
     for owner, share in enumerate(shares):
         for depth in share:
@@ -82,8 +94,8 @@ def train_pipelined(
                 _talk(dist.broadcast, weights.data, owner)
     histories = [history] * count
     dist.all_gather_object(histories, history)
-    network.history = {name: torch.cat([each[name] for each in histories]) for name in history}
-    return network
+    network.history = side_by_side(histories)
+    return network.eval()
 
 
 def main() -> None:
@@ -121,7 +133,7 @@ def main() -> None:
             report = {
                 "processes": int(os.environ["WORLD_SIZE"]),
                 "threads": torch.get_num_threads(),
-                "rows_per_second": recipe.epochs * len(x) / seconds,
+                "rows_per_second": options.epochs * len(x) / seconds,
                 "validation_error": network.error_rate(x_val, y_val),
             }
             print(json.dumps(report))

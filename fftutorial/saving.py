@@ -1,9 +1,11 @@
 """Saving a trained network with its settings. A file holds data only, never code."""
 
 import os
+import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -12,34 +14,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from .blocks import Stack
 from .classifier import Classifier
-from .data.images import hybrid_images, jitter
+from .data.layout import Layout
 from .engine.device import choose_device, seeded
-from .goodness import mean_square, sum_square
-from .losses import symba_loss, threshold_loss
-from .negatives import hard_wrong_labels
-from .normalization import unit_length, unit_rms
-from .settings import Settings
-from .training import KINDS
-from .variants.conv import BackpropConvNetwork
+from .functions import FUNCTIONS, name_of
+from .settings import StackRecipe, Training
+from .training import KINDS, kind_of
 
-FORMAT_VERSION = 2
-
-# These names are part of the file format.
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "relu": torch.relu,
-    "sigmoid": torch.sigmoid,
-    "tanh": torch.tanh,
-    "unit_length": unit_length,
-    "unit_rms": unit_rms,
-    "mean_square": mean_square,
-    "sum_square": sum_square,
-    "threshold_loss": threshold_loss,
-    "symba_loss": symba_loss,
-    "hard_wrong_labels": hard_wrong_labels,
-    "jitter": jitter,
-    "hybrid_images": hybrid_images,
-}
+FORMAT_VERSION = 3
 
 
 def _describe(setting: Any) -> Any:
@@ -49,17 +32,13 @@ def _describe(setting: Any) -> Any:
         return tuple(map(_describe, setting))
     if not callable(setting):
         return setting
-    call = partial(setting)  # also unwraps a partial
-    for name, function in FUNCTIONS.items():
-        if call.func is function and not call.args:
-            return {
-                "function": name,
-                "keywords": {k: _describe(v) for k, v in call.keywords.items()},
-            }
-    return {"function": None}  # the caller's own
+    if not (name := name_of(setting)):
+        return {"function": None}  # the caller's own
+    keywords = {key: _describe(value) for key, value in partial(setting).keywords.items()}
+    return {"function": name, "keywords": keywords}
 
 
-def describe(recipe: Settings) -> dict[str, Any]:
+def describe(recipe: Training) -> dict[str, Any]:
     """Return a recipe as plain data, with the package's functions given by name."""
     return {field.name: _describe(getattr(recipe, field.name)) for field in fields(recipe)}
 
@@ -71,20 +50,30 @@ def _restore(setting: Any) -> Any:
     return partial(function, **setting["keywords"]) if setting["keywords"] else function
 
 
-def check_destination(path: Path) -> None:
-    """Refuse a path that could not be saved to. Call it before a long run."""
+def check_destination(path: str | Path) -> Path:
+    """Return the full path, unless it could not be saved to. Call it before a long run."""
+    path = Path(path).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot save {path.name}: there is no folder {path.parent}")
     if path.is_dir():
         raise IsADirectoryError(f"cannot save to {path}: it is a folder")
+    return path
+
+
+def _kind_name(network: torch.nn.Module) -> str:
+    if isinstance(network, Stack):
+        return "stack"
+    if isinstance(network, Classifier):
+        kind = kind_of(network.recipe)
+        if isinstance(network, kind.network) and not isinstance(network, kind.baseline):
+            return kind.name
+    raise TypeError(f"save takes a Stack or a network from `train`, not {type(network).__name__}")
 
 
 def save(network: torch.nn.Module, path: str | Path) -> None:
     """Write a network's weights, recipe and history. A failure leaves the old file whole."""
-    kinds = {cls: name for name, (_, cls) in KINDS.items()}
-    kind = next((kinds[cls] for cls in type(network).__mro__ if cls in kinds), None)
-    if not isinstance(network, Classifier) or isinstance(network, BackpropConvNetwork) or not kind:
-        raise TypeError(f"save takes a network from `train`, not a {type(network).__name__}")
+    kind = _kind_name(network)
+    assert isinstance(network, Classifier)
     contents = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
@@ -96,9 +85,9 @@ def save(network: torch.nn.Module, path: str | Path) -> None:
             for name, value in network.state_dict().items()
         },
         "history": network.history,
+        "layout": network.layout and tuple(network.layout),
     }
-    path = Path(path).resolve()
-    check_destination(path)
+    path = check_destination(path)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / "network"
         with draft.open("wb") as file:
@@ -106,46 +95,78 @@ def save(network: torch.nn.Module, path: str | Path) -> None:
             file.flush()
             os.fsync(file.fileno())
         torch.load(draft, weights_only=True)  # never replace a file with one that will not open
+        if path.exists():
+            shutil.copymode(path, draft)  # a private file stays private
         draft.replace(path)
 
 
-def load(
-    path: str | Path, device: str | torch.device | None = None, **functions: Callable[..., Any]
-) -> Any:
-    """Read a network written by `save`, onto `device` (by default the best one present).
+def _build(contents: dict[str, Any], settings: dict[str, Any], blocks: Any) -> Classifier:
+    if contents["kind"] == "stack":
+        return Stack(blocks, contents["n_classes"], StackRecipe(**settings))
+    kind = {kind.name: kind for kind in KINDS}[contents["kind"]]
+    return kind.network(contents["n_features"], contents["n_classes"], kind.recipe(**settings))
 
-    If it was trained with a function of your own, pass that again under the setting's name:
-    `load(path, goodness=my_goodness)`.
+
+def _build_from_format_1_or_2(contents: dict[str, Any], settings: dict[str, Any]) -> Classifier:
+    if "voters" in settings:  # more than the layers meant all of them
+        settings["voters"] = min(settings["voters"], len(settings["widths"]))
+    network = _build({"kind": "dense"} | contents, settings, None)
+    # An activation's own weights were neither learned nor saved.
+    unsaved = {
+        k: v
+        for k, v in (*network.named_parameters(), *network.named_buffers())
+        if ".activation." in k
+    }
+    contents.update(state=contents["state"] | unsaved, layout=None)
+    return network
+
+
+def load(
+    path: str | Path,
+    device: str | torch.device | None = None,
+    blocks: Iterable[torch.nn.Module] | None = None,
+    **functions: Callable[..., Any],
+) -> Classifier:
+    """Read a network written by `save`, onto `device` (by default, `choose_device`'s).
+
+    A file holds no code. So for a `Stack`, pass new `blocks` like those it was made with; and
+    pass a function of your own again under its setting's name: `load(path, goodness=mine)`.
     """
     device = choose_device(device)
     damaged = f"{path} is damaged, or is not a saved fftutorial network"
-    with open(path, "rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         try:
             # torch.load skips the archive's checksums, so a flipped bit would pass unseen.
             if zipfile.ZipFile(file).testzip() is not None:
                 raise zipfile.BadZipFile("wrong checksum")
             file.seek(0)
             contents = torch.load(file, map_location="cpu", weights_only=True)
-            version, settings = (
-                int(contents.get("format_version")),
-                dict(contents.get("recipe", {})),
-            )
+            version = int(contents.get("format_version"))
+            settings = dict(contents.get("recipe", {}))
         except Exception as error:  # a damaged archive can fail in almost any way
             raise ValueError(damaged) from error
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has format version {version}; upgrade fftutorial to open it")
+    if blocks is None and contents.get("kind") == "stack":
+        raise ValueError(f"{path} holds a Stack: use load(path, blocks=...), with the same shapes")
+    if blocks is not None and contents.get("kind") != "stack":
+        raise TypeError(f"load got blocks=..., but {path} does not hold a Stack")
     if unknown := functions.keys() - settings.keys():
         raise TypeError(f"load got {min(unknown)}=..., but this recipe has no such setting")
     for name, setting in (settings | functions).items():
         if setting == {"function": None}:
             raise ValueError(f"{path} was trained with your own {name}: use load(path, {name}=...)")
     try:
-        recipe, kind = KINDS["dense" if version == 1 else contents["kind"]]
-        restored = {name: _restore(value) for name, value in (settings | functions).items()}
+        settings = {name: _restore(value) for name, value in (settings | functions).items()}
         with seeded(0, torch.device("cpu")):  # the first weights must not use up caller's numbers
-            network = kind(contents["n_features"], contents["n_classes"], recipe(**restored))
-        network.load_state_dict(contents["state"])
+            if version < 3:
+                network = _build_from_format_1_or_2(contents, settings)
+            else:
+                network = _build(contents, settings, deepcopy(blocks and list(blocks)))
+        network.to(contents["state"]["mean"].dtype).load_state_dict(contents["state"])
         network.history = contents["history"]
+        network.layout = contents["layout"] and Layout(*contents["layout"])
     except (KeyError, TypeError, RuntimeError) as error:
-        raise ValueError(f"{damaged} ({error})") from error
-    return network.to(device)
+        problem = damaged if blocks is None else f"these blocks do not fit those saved in {path}"
+        raise ValueError(f"{problem} ({error})") from error
+    return network.to(device).eval()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from inspect import isroutine
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -14,7 +13,9 @@ from torch import Tensor
 from .goodness import mean_square
 from .losses import symba_loss
 from .negatives import hard_wrong_labels
-from .normalization import unit_rms
+from .normalization import unit_rms, unit_variance
+
+Precision = Literal["auto", "float32", "bfloat16"]
 
 
 def is_count(value: Any) -> bool:
@@ -22,15 +23,12 @@ def is_count(value: Any) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """What every kind of recipe has. Recipes are frozen; vary one with `but`.
+class Training:
+    """The settings of the loop and the optimiser. Recipes are frozen; vary one with `but`.
 
     Args:
-        widths: Units in each layer.
-        activation: The units' nonlinearity.
-        centre: Subtract each "feature"'s own training mean, or one "global" mean. Either way,
-            all features are then divided by one shared deviation.
-        epochs: Passes over the data.
+        epochs: Passes over the data. None makes 10, or up to 200 to reach 1,000 updates, or one
+            over a stream that can be read only once.
         batch_size: Rows per update, or None for all of them.
         learning_rate: The peak rate of each layer's AdamW.
         schedule: A "constant" rate, or a "linear" fall to zero after a 5% warm-up.
@@ -38,59 +36,76 @@ class Settings:
         weight_decay: AdamW's weight decay.
         input_dropout: The share of features hidden from each training row; never the label.
         augment: Varies each batch of raw training rows, as `jitter` does, or None.
-        precision: Of matrix products: "float32", "bfloat16", or "auto" for bfloat16 where the
-            hardware has it. Weights and goodness are always float32.
     """
 
-    widths: tuple[int, ...] = (500, 500)
-    activation: Callable[[Tensor], Tensor] = torch.relu
-    centre: Literal["feature", "global"] = "feature"
-    epochs: int = 40
+    epochs: int | None = 40
     batch_size: int | None = 512
     learning_rate: float = 0.01
     schedule: Literal["linear", "constant"] = "linear"
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.1
-    input_dropout: float = 0.4
+    input_dropout: float = 0.0
     augment: Callable[[Tensor], Tensor] | None = None
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def but(self, **changes: Any) -> Self:
         """Return a copy with some settings changed: `recipe.but(epochs=3)`."""
         return replace(self, **changes)
 
-    @property
-    def is_built_in(self) -> bool:
-        """Whether each function here is PyTorch's or this package's, and none the caller's own."""
-        functions = [partial(each).func for each in vars(self).values() if callable(each)]
-        homes = {str(getattr(each, "__module__", "")).split(".")[0] for each in functions}
-        return homes <= {"torch", "fftutorial"} and all(map(isroutine, functions))
-
     def require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:
             raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
 
-    def require_counts(self, *names: str) -> None:
+    def require_counts(self, *names: str, or_none: bool = False) -> None:
         for name in names:
-            self.require(name, is_count(getattr(self, name)), "a positive whole number")
+            fits = is_count(getattr(self, name)) or (or_none and getattr(self, name) is None)
+            self.require(name, fits, "a positive whole number" + " or None" * or_none)
 
     def require_choice(self, name: str, *choices: str) -> None:
         self.require(name, getattr(self, name) in choices, f"one of {choices}")
 
+    def require_functions(self, *names: str) -> None:
+        for name in names:
+            function = getattr(self, name)
+            self.require(name, callable(function) and not isinstance(function, type), "a function")
+
     def __post_init__(self) -> None:
         require = self.require
-        widths_fit = isinstance(self.widths, tuple | list) and len(self.widths) > 0
-        require("widths", widths_fit and all(map(is_count, self.widths)), "like (500, 500)")
-        self.require_counts("epochs")
-        batch_fits = self.batch_size is None or is_count(self.batch_size)
-        require("batch_size", batch_fits, "a positive whole number or None")
+        self.require_counts("epochs", "batch_size", or_none=True)
         require("learning_rate", 0 < self.learning_rate < math.inf, "positive and finite")
         require("weight_decay", 0 <= self.weight_decay < math.inf, "zero or more")
         require("input_dropout", 0 <= self.input_dropout < 1, "at least 0 and below 1")
-        require("activation", callable(self.activation), "a function")
         require("augment", self.augment is None or callable(self.augment), "a function or None")
-        self.require_choice("centre", "feature", "global")
         self.require_choice("schedule", "linear", "constant")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Training):
+    """What a recipe adds to `Training` when the package builds the layers.
+
+    Args:
+        widths: Units in each layer.
+        activation: The units' nonlinearity. If it is a module, each layer learns its own copy.
+        centre: Subtract each "feature"'s own training mean, or one "global" mean.
+        scale: Then divide by one "shared" deviation, as suits pixels, or by each "feature"'s own,
+            as suits columns in different units.
+        precision: Of matrix products: "float32", "bfloat16", or "auto" for bfloat16 where the
+            hardware has it. Weights and goodness are always float32.
+    """
+
+    input_dropout: float = 0.4
+    widths: tuple[int, ...] = (500, 500)
+    activation: Callable[[Tensor], Tensor] = torch.relu
+    centre: Literal["feature", "global"] = "feature"
+    scale: Literal["shared", "feature"] = "shared"
+    precision: Precision = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        widths_fit = isinstance(self.widths, tuple | list) and len(self.widths) > 0
+        self.require("widths", widths_fit and all(map(is_count, self.widths)), "like (500, 500)")
+        self.require_functions("activation")
+        self.require_choice("scale", "shared", "feature")
+        self.require_choice("centre", "feature", *["global"] * (self.scale == "shared"))
         self.require_choice("precision", "auto", "float32", "bfloat16")
 
 
@@ -111,8 +126,7 @@ class FFSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("normalize", "goodness", "loss"):
-            self.require(name, callable(getattr(self, name)), "a function")
+        self.require_functions("normalize", "goodness", "loss")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,4 +166,52 @@ class Recipe(FFSettings):
         self.require_choice("label_position", "append", "overwrite")
 
 
+STACK_SCALE = 64.0  # a summary has a deviation of 1, so one scale suits every block
+STACK_LOSS = partial(symba_loss, scale=STACK_SCALE)
+STACK_NEGATIVES = partial(hard_wrong_labels, sharpness=2 * STACK_SCALE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackRecipe(Training):
+    """For a `Stack` of your own blocks. It has all of `Training`, and these.
+
+    Args:
+        activation: Applied to each block's drive. If it is a module, each layer learns its own.
+        normalize: Applied to each summary, and to what each layer hands up, as one long row.
+        goodness: As in `FFSettings`.
+        loss: As in `FFSettings`.
+        negatives: Maps the labels, and a layer's goodness for every class, to wrong labels.
+        label_value: Multiplies the label weights, and so how fast they learn.
+        grid: The parts into which a summary cuts each axis after the units. With 1, only what a
+            unit found counts, and not where.
+        voters: How many layers, from the top, add up their goodness. None is the upper half.
+        standardize: Centre and scale each column or channel of the input, unless it holds tokens.
+        precision: As in `Settings`. The blocks get bfloat16 through `torch.autocast`.
+    """
+
+    epochs: int | None = None
+    batch_size: int | None = 64
+    learning_rate: float = 0.005
+    weight_decay: float = 0.05
+    activation: Callable[[Tensor], Tensor] = torch.relu
+    normalize: Callable[[Tensor], Tensor] = unit_variance
+    goodness: Callable[[Tensor], Tensor] = mean_square
+    loss: Callable[[Tensor, Tensor], Tensor] = STACK_LOSS
+    negatives: Callable[[Tensor, Tensor], Tensor] = STACK_NEGATIVES
+    label_value: float = 10.0
+    grid: int = 4
+    voters: int | None = None
+    standardize: bool = True
+    precision: Precision = "float32"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_functions("activation", "normalize", "goodness", "loss", "negatives")
+        self.require("label_value", 0 < self.label_value < math.inf, "positive and finite")
+        self.require_counts("grid")
+        self.require_counts("voters", or_none=True)
+        self.require_choice("precision", "auto", "float32", "bfloat16")
+
+
 DEFAULT = Recipe()
+STACK = StackRecipe()

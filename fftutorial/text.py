@@ -2,18 +2,17 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from torch import Tensor
 
-from .data.checks import Data, Rows, as_training_set
-from .engine.stages import run_stages
+from .classifier import Lesson
+from .data.checks import Data, Rows, SparseRows, as_training_set
 from .network import FFNetwork
 from .settings import Recipe
-from .teacher import Teacher
 
 _ALONE = "\u3040-\u30ff\u4e00-\u9fff\U0001f300-\U0001faff"  # Chinese, Japanese and emoji
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0eff"  # accents; Indic, Thai and Lao vowels
@@ -111,15 +110,22 @@ class TextNetwork(FFNetwork):
 
     vocabulary: Vocabulary
 
-    def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        recipe = self.recipe
+    @classmethod
+    def for_data(cls, x: Data, y: Data, recipe: Recipe) -> tuple[Self, Data | Rows]:
+        assert isinstance(recipe, TextRecipe)
+        vocabulary, matrix = Vocabulary.learn(x, y, recipe)
+        network, _ = super().for_data(matrix, y, recipe)
+        network.vocabulary = vocabulary
+        return network, SparseRows(matrix)
+
+    def lessons(self, x: Rows, y: Tensor, recipe: Recipe) -> Iterator[Lesson]:
         assert isinstance(recipe, TextRecipe)
         batches = math.ceil(len(x) / (recipe.batch_size or len(x)))
-        epochs = max(recipe.epochs, math.ceil(recipe.min_updates / batches))
-        self.history = run_stages(Teacher(self, x, y).stages(), recipe.but(epochs=epochs), progress)
+        epochs = max(recipe.epochs or 1, math.ceil(recipe.min_updates / batches))
+        return super().lessons(x, y, recipe.but(epochs=epochs))
 
-    def check(self, x: Data) -> Rows:
-        return super().check(self.vocabulary.rows(x))
+    def check(self, x: Data | Rows) -> Rows:
+        return x if isinstance(x, SparseRows) else SparseRows(self.vocabulary.rows(x))
 
     def get_extra_state(self) -> tuple:
         return tuple(self.vocabulary)

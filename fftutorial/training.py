@@ -1,53 +1,83 @@
-"""Training a new network: check the data, build the kind that the recipe calls for, and fit it."""
+"""Training a new network: build the kind that the recipe calls for, and fit it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import NamedTuple, TypedDict, Unpack, overload
 
 import torch
 
 from .classifier import Classifier
-from .data.checks import Data, Rows, as_features, as_training_set
+from .data.checks import Data, as_features
 from .engine.device import choose_device, seeded
 from .network import FFNetwork
+from .rows import RowClassifier
 from .settings import DEFAULT, Recipe, Settings
-from .text import TextNetwork, TextRecipe, Vocabulary
+from .text import TextNetwork, TextRecipe
 from .variants.backprop import BACKPROP, BackpropNetwork
 from .variants.conv import BackpropConvNetwork, ConvNetwork, ConvRecipe
 from .variants.hybrid import HYBRID, HybridNetwork, HybridRecipe
 from .variants.recurrent import RecurrentNetwork, RecurrentRecipe
 
-# Each kind's recipe and network. The names are part of the file format.
-KINDS: dict[str, tuple[type[Settings], type[Classifier]]] = {
-    "dense": (Recipe, FFNetwork),
-    "conv": (ConvRecipe, ConvNetwork),
-    "text": (TextRecipe, TextNetwork),
-    "hybrid": (HybridRecipe, HybridNetwork),
-    "recurrent": (RecurrentRecipe, RecurrentNetwork),
-}
-
 Device = str | torch.device | None
 
 
+class Kind(NamedTuple):
+    """A kind of network. Its name is part of the file format."""
+
+    name: str
+    recipe: type[Settings]
+    network: type[RowClassifier]
+    baseline: type[BackpropNetwork | BackpropConvNetwork] = BackpropNetwork
+
+
+KINDS = (
+    Kind("text", TextRecipe, TextNetwork),  # before "dense", of which it is a special case
+    Kind("dense", Recipe, FFNetwork),
+    Kind("conv", ConvRecipe, ConvNetwork, BackpropConvNetwork),
+    Kind("hybrid", HybridRecipe, HybridNetwork),
+    Kind("recurrent", RecurrentRecipe, RecurrentNetwork),
+)
+
+
+def kind_of(recipe: object) -> Kind:
+    """The kind of network that a recipe calls for."""
+    for kind in KINDS:
+        if isinstance(recipe, kind.recipe):
+            return kind
+    raise TypeError(
+        f"recipe must be a recipe, such as fftutorial.DEFAULT, not {recipe!r:.40}; "
+        "to train modules of your own, use `Stack(blocks, n_classes).fit(x, y)`"
+    )
+
+
 @contextmanager
-def new_network(
-    kind: type[Classifier],
-    x: Data,
-    rows: Rows,
-    n_classes: int,
-    recipe: Settings,
-    seed: int,
-    device: Device,
-) -> Iterator[Any]:
-    """Yield a network calibrated on `x`'s `rows`, with the seed in force while it trains."""
-    device = choose_device(device)
-    with seeded(seed, device):
-        network = kind(rows.shape[1], n_classes, recipe).to(device)
-        network.check_layout(x)
-        network.calibrate(rows)
-        yield network
+def seeded_on(device: Device, seed: int) -> Iterator[torch.device]:
+    """Choose the device, and keep the seed in force while a network is built and trained."""
+    chosen = choose_device(device)
+    with seeded(seed, chosen):
+        yield chosen
 
 
+class Options(TypedDict, total=False):
+    seed: int
+    device: Device
+    progress: bool
+
+
+@overload
+def train(x: Data, y: Data, recipe: TextRecipe, **options: Unpack[Options]) -> TextNetwork: ...
+@overload
+def train(x: Data, y: Data, recipe: Recipe = ..., **options: Unpack[Options]) -> FFNetwork: ...
+@overload
+def train(x: Data, y: Data, recipe: ConvRecipe, **options: Unpack[Options]) -> ConvNetwork: ...
+@overload
+def train(x: Data, y: Data, recipe: HybridRecipe, **options: Unpack[Options]) -> HybridNetwork: ...
+@overload
+def train(
+    x: Data, y: Data, recipe: RecurrentRecipe, **options: Unpack[Options]
+) -> RecurrentNetwork: ...
+@overload
+def train(x: Data, y: Data, recipe: Settings, **options: Unpack[Options]) -> Classifier: ...
 def train(
     x: Data,
     y: Data,
@@ -56,35 +86,25 @@ def train(
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
-) -> Any:
+) -> Classifier:
     """Train a new network with no gradient crossing a layer, and return it.
 
     Args:
-        x: Rows of numbers, or images, as a tensor, an array or a SciPy sparse matrix; or
-            strings, for a `TextRecipe`. All features are scaled by one shared factor, so first
-            standardise columns that are in different units.
+        x: Rows of numbers, or images, as a tensor, an array, a DataFrame or a SciPy sparse
+            matrix; or strings, for a `TextRecipe`.
         y: A label for each row, counting from 0. There may be 2 to 1,000 classes.
         recipe: The settings. Their class decides the kind of network.
         seed: Fixes every random choice. The caller's random state is left alone.
-        device: By default the best one present.
+        device: By default, the one that `choose_device` picks.
         progress: Show a bar on standard error.
 
     Raises:
         ValueError: The data or the device is unusable.
         FloatingPointError: Training diverged.
     """
-    networks = dict(KINDS.values())
-    kind = next((networks[cls] for cls in type(recipe).__mro__ if cls in networks), None)
-    if kind is None:
-        raise TypeError(f"recipe must be a recipe, such as fftutorial.DEFAULT, not {recipe!r:.40}")
-    if isinstance(recipe, TextRecipe):
-        vocabulary, x = Vocabulary.learn(x, y, recipe)
-    rows, y, n_classes = as_training_set(x, y)
-    with new_network(kind, x, rows, n_classes, recipe, seed, device) as network:
-        network.fit(rows, y, progress)
-    if isinstance(recipe, TextRecipe):
-        network.vocabulary = vocabulary
-    return network
+    with seeded_on(device, seed) as chosen:
+        network, rows = kind_of(recipe).network.for_data(x, y, recipe)
+        return network.to(chosen).fit(rows, y, progress)
 
 
 def train_unlabelled(
@@ -98,10 +118,9 @@ def train_unlabelled(
     """Train layers on images alone. To classify, call the result's `with_readout`."""
     if not isinstance(recipe, HybridRecipe):
         raise TypeError("train_unlabelled takes images and a HybridRecipe, and no labels")
-    rows = as_features(x)
-    with new_network(HybridNetwork, x, rows, 0, recipe, seed, device) as network:
-        network.fit_layers(rows, progress)
-    return network
+    with seeded_on(device, seed) as chosen:
+        network = HybridNetwork(as_features(x).shape[1], 0, recipe).to(chosen)
+        return network.fit_layers(x, progress)
 
 
 def train_backprop(
@@ -109,20 +128,19 @@ def train_backprop(
     y: Data,
     recipe: Settings = BACKPROP,
     *,
-    label_smoothing: float = 0.1,
+    label_smoothing: float | None = None,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
-) -> Classifier:
+) -> BackpropNetwork | BackpropConvNetwork:
     """Train the baseline, with the same loop, dropout and precision as `train`.
 
-    A `ConvRecipe` gives the same convolutions, with its own label smoothing. Any other gives a
-    multilayer perceptron, to which only the fields of `Settings` apply.
+    A `ConvRecipe` gives the same convolutions. Any other gives a multilayer perceptron, to which
+    only the fields of `Settings` apply. `label_smoothing` is by default the recipe's, or else 0.1.
     """
-    rows, y, n_classes = as_training_set(x, y)
-    kind = BackpropConvNetwork if isinstance(recipe, ConvRecipe) else BackpropNetwork
-    with new_network(kind, x, rows, n_classes, recipe, seed, device) as network:
-        if kind is BackpropNetwork:
-            network.label_smoothing = label_smoothing
-        network.fit(rows, y, progress)
-    return network
+    baseline = BackpropNetwork if type(recipe) is Settings else kind_of(recipe).baseline
+    with seeded_on(device, seed) as chosen:
+        network, rows = baseline.for_data(x, y, recipe)  # type: ignore[arg-type]
+        if label_smoothing is not None:
+            network = network.smoothed(label_smoothing)
+        return network.to(chosen).fit(rows, y, progress)

@@ -3,6 +3,7 @@ import torch
 from hypothesis import settings
 
 import fftutorial as ff
+from fftutorial.engine import stages
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -27,6 +28,29 @@ def train(x, y, recipe=SMALL, **options):
 def same_weights(a, b):
     a, b = a.state_dict(), b.state_dict()
     return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
+
+
+def stages_of(network, x, y):
+    return (stage for stage, *_ in network.lessons(x, y, network.recipe))
+
+
+def layers_reached(monkeypatch, fit):
+    """For each loss in the first step that `fit` takes, the learners that its gradient reaches."""
+    reached = []
+
+    def inspect(learners, losses, _rate):
+        for loss in losses:
+            for learner in learners:
+                learner.zero_grad()
+            loss.backward()
+            touched = [any(p.grad is not None for p in each.parameters()) for each in learners]
+            reached.append([depth for depth, flag in enumerate(touched) if flag])
+        raise StopIteration
+
+    monkeypatch.setattr(stages, "step", inspect)
+    with pytest.raises(StopIteration):
+        fit()
+    return reached
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 import fftutorial as ff
 from conftest import SMALL, blobs
-from fftutorial.engine import stages as loop
+from fftutorial.engine import stages
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 BRIEF = {"epochs": 2, "batch_size": 64, "precision": "float32", "learning_rate": 0.001}
@@ -27,8 +27,11 @@ def test_replayed_steps_equal_ordinary_ones_and_the_result_moves_to_a_cpu(
     recipe, mnist, monkeypatch, tmp_path
 ):
     x, y = mnist.train_x[:600], mnist.train_y[:600]
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     replayed = ff.train(x, y, recipe, progress=False)
-    monkeypatch.setattr(loop, "replayed", lambda step, *_: step)
+    assert len(replays) >= 10
+    monkeypatch.setattr(stages, "replayed", lambda step, *_: step)
     ordinary = ff.train(x, y, recipe, progress=False)
     assert_close(replayed.history, ordinary.history, atol=1e-3, rtol=1e-3)
     ff.save(replayed, tmp_path / "n.pt")

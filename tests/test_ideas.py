@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 from torch.testing import assert_close
 
 import fftutorial as ff
-from fftutorial.engine.stages import input_dropout
+from fftutorial.engine.dropout import InputDropout
 
 seeds = st.integers(0, 10_000)
 
@@ -96,7 +96,7 @@ def test_hard_rows_favour_hard_rows_without_bias():
 def test_dropout_hides_its_share_afresh_and_keeps_the_mean():
     torch.manual_seed(0)
     x = torch.ones(200, 100)
-    drop = input_dropout(0.4, x)
+    drop = InputDropout(0.4, x)
     first, second = drop(x), drop(x)
     assert first.eq(0).float().mean() == pytest.approx(0.4, abs=0.02)
     assert first.mean() == pytest.approx(1, abs=0.03)

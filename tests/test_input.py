@@ -5,6 +5,7 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -161,3 +162,78 @@ def test_held_out_labels_do_not_reach_the_network(monkeypatch):
         results.append(ff.run(SMALL, device="cpu", progress=False))
     assert same_weights(results[0].network, results[1].network)
     assert [result.test_error for result in results] == [0, 1]
+
+
+@pytest.mark.parametrize("scale", ["shared", "feature"])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.int64])
+def test_bytes_and_fractions_are_not_confused_in_either_direction(mnist, scale, dtype, tmp_path):
+    fractions, y = mnist.train_x[:200], mnist.train_y[:200]
+    whole = (255 * fractions).round().to(dtype)
+    for right, wrong in (fractions, whole), (whole, fractions):
+        ff.save(train(right, y, SMALL.but(scale=scale, epochs=1)), tmp_path / "n.pt")
+        network = ff.load(tmp_path / "n.pt", "cpu").but(epochs=2)
+        assert len(network.predict(torch.cat([right[:1] // 3, 0 * right[:1]]))) == 2
+        for rows in wrong, wrong[:1]:
+            with pytest.raises(ValueError, match="255"):
+                network.predict(rows)
+
+
+def test_examples_arranged_in_another_way_are_refused():
+    x, y = torch.rand(20, 3, 6, 8), torch.arange(20) % 2
+    shaped, flat = (train(each, y, SMALL.but(epochs=1)) for each in (x, x.flatten(1)))
+    for network in shaped, flat:
+        assert torch.equal(network.goodness(x), network.goodness(x.flatten(1)))
+        with pytest.raises(ValueError, match="channels first"):
+            network.predict(x.movedim(1, 3))
+    with pytest.raises(ValueError, match=r"\(3, 8, 6\), but the training data's had \(3, 6, 8\)"):
+        shaped.predict(x.transpose(2, 3))
+
+
+@pytest.mark.parametrize("names", [list("abcdefghijkl"), list(range(12))])
+def test_a_tables_columns_are_matched_by_name(names, tmp_path):
+    table = pd.DataFrame(X.numpy(), columns=names)
+    ff.save(train(table, Y), tmp_path / "n.pt")
+    stack = ff.Stack([torch.nn.Linear(12, 8)], 3).fit(table, Y, progress=False, epochs=1)
+    for network in ff.load(tmp_path / "n.pt", "cpu"), stack:
+        assert torch.equal(network.goodness(table[names[::-1]]), network.goodness(X))
+        with pytest.raises(ValueError, match="'price'"):
+            network.predict(table.rename(columns={names[0]: "price"}))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        torch.tensor([200, 404, 500])[Y],
+        10 * (Y + 1),
+        torch.randint(25, 347, (300,), generator=torch.Generator().manual_seed(0)),
+        torch.arange(300),
+    ],
+)
+def test_codes_and_measurements_are_not_taken_for_class_numbers(labels):
+    with pytest.raises(ValueError, match=f"would make {labels.max() + 1} classes"):
+        train(X, labels)
+
+
+def test_a_few_classes_may_be_missing():
+    assert train(X, 3 * Y + 1).error_rate(X, 3 * Y + 1) == 0
+
+
+@pytest.mark.parametrize("length", [64, 144, 300, 1024])
+@pytest.mark.parametrize("kind", ["walk", "waves", "noisy waves"])
+def test_a_time_series_is_not_taken_for_a_square_image(kind, length):
+    torch.manual_seed(0)
+    noise = torch.randn(100, length)
+    waves = (torch.arange(length) * torch.rand(100, 1) / 2 + 6 * torch.rand(100, 1)).sin()
+    x = {"walk": noise.cumsum(1), "waves": waves, "noisy waves": waves + 0.5 * noise}[kind]
+    for recipe in ff.CONV, ff.JITTER, ff.HYBRID:
+        with pytest.raises(ValueError, match="look like series"):
+            train(x, torch.arange(100) % 2, recipe)
+
+
+def test_a_column_is_scaled_by_its_own_size_even_far_from_zero():
+    x = torch.cat(
+        [X.double() * torch.logspace(-6, 6, 12), Y[:, None] + 1.7e12 * X.new_ones(1).double()], 1
+    )
+    network = train(x, Y, SMALL.but(scale="feature"))
+    rows = network.standardize(x)
+    assert rows.mean(0).abs().max() < 0.01 and (rows.std(0) - 1).abs().max() < 0.01

@@ -12,10 +12,9 @@ from scipy.sparse import csr_array
 from torch.testing import assert_close
 
 import fftutorial as ff
-from conftest import SMALL, blobs, same_weights, train
-from fftutorial import negatives
+from conftest import SMALL, blobs, layers_reached, same_weights, train
 from fftutorial.data import checks
-from fftutorial.engine import stages as loop
+from fftutorial.engine import batches, focus
 from fftutorial.experiments.recipes import usual_dataset
 from fftutorial.saving import describe
 from fftutorial.text import TOKEN
@@ -43,35 +42,17 @@ def digits(mnist):
     return mnist.train_x[:2000], mnist.train_y[:2000]
 
 
-def layers_reached(monkeypatch, method, x, y, recipe):
-    """For each loss that real training computes on one batch, the layers that it reaches."""
-    reached = []
-
-    def inspect(stage, *_):
-        batch = stage.prepare(*stage.data) if stage.prepare else stage.data
-        for report in stage.measure(*batch):
-            for layer in stage.learners:
-                layer.zero_grad()
-            report["loss"].backward()
-            touched = [any(p.grad is not None for p in m.parameters()) for m in stage.learners]
-            reached.append([depth for depth, flag in enumerate(touched) if flag])
-        return {"loss": torch.zeros(1, 1)}
-
-    monkeypatch.setattr(loop, "run_stage", inspect)
-    method(x[:40], y[:40], recipe, device="cpu", progress=False)
-    return reached
-
-
 @each_kind
 def test_no_gradient_crosses_a_layer(recipe, digits, monkeypatch):
-    monkeypatch.setattr(negatives, "MIN_ROWS_PER_EPOCH", 0)
+    monkeypatch.setattr(focus, "MIN_ROWS_PER_EPOCH", 0)
     layers = len(recipe.widths)
-    reached = layers_reached(monkeypatch, ff.train, *digits, recipe)
-    assert reached[:layers] == [[depth] for depth in range(layers)]
+    reached = layers_reached(monkeypatch, lambda: train(*digits, recipe))
+    assert reached == [[depth] for depth in range(layers)]
 
 
 def test_the_convolutional_baseline_does_cross_them(digits, monkeypatch):
-    assert layers_reached(monkeypatch, ff.train_backprop, *digits, CONV) == [[0, 1, 2]]
+    fit = partial(ff.train_backprop, *digits, CONV, progress=False)
+    assert layers_reached(monkeypatch, fit) == [[0, 1, 2]]
 
 
 @each_kind
@@ -139,7 +120,7 @@ def test_local_fields_are_the_papers_and_survive_training(digits):
 def test_peer_normalisation_reaches_a_dead_unit():
     layer, x = ff.FFLayer(4, 3, HYBRID), torch.rand(10, 4)
     layer.bias.data = torch.tensor([-100.0, 5.0, 50.0])
-    peer_pull(layer, x, layer.respond(x)).backward()
+    peer_pull(layer, x, layer.activate(layer.drive(x))).backward()
     assert layer.bias.grad[0] < 0 < layer.bias.grad[2]
 
 
@@ -234,7 +215,7 @@ def test_settings_for_other_pictures_do_not_run_on_mnist_by_default():
 
 def test_a_sparse_matrix_is_never_dense_all_at_once(monkeypatch):
     sizes, fetch = [], checks.SparseRows.__getitem__
-    monkeypatch.setattr(loop, "MAX_CHUNK_VALUES", 10**6)
+    monkeypatch.setattr(batches, "MAX_CHUNK_VALUES", 10**6)
     monkeypatch.setattr(
         checks.SparseRows, "__getitem__", lambda *a: sizes.append(len(rows := fetch(*a))) or rows
     )

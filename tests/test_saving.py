@@ -1,5 +1,7 @@
 """Saved networks open whole, and a failure costs nothing."""
 
+import io
+import os
 import pickle
 from functools import partial
 
@@ -12,7 +14,6 @@ from torch.testing import assert_close
 import fftutorial as ff
 from conftest import SMALL, blobs, same_weights, train
 from fftutorial.saving import describe
-from fftutorial.training import KINDS
 
 X, Y = blobs()
 
@@ -111,7 +112,7 @@ def test_a_newer_format_asks_for_an_upgrade(path):
         ff.load(path)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["dense", "conv", "text", "hybrid", "recurrent"])
 def test_a_file_in_format_2_still_gives_its_answers(kind, request, tmp_path):
     # Each entry is a saved file, its inputs and its goodness, written once. Never regenerate it.
     saved, x, goodness = torch.load(request.path.with_name("format-2.pt"))[kind]
@@ -136,3 +137,27 @@ def test_a_released_estimators_pickle_still_gives_its_answers(request):
     assert model.predict(rows).tolist() == saved["labels"]
     assert_close(model.predict_proba(rows).tolist(), saved["chances"], atol=1e-4, rtol=0)
     assert model.fit(rows, saved["labels"]).predict(rows).shape == (len(rows),)
+
+
+def test_settings_that_format_2_let_pass_still_give_their_answers(request, tmp_path):
+    entries, path = torch.load(request.path.with_name("format-2.pt")), tmp_path / "n.pt"
+    saved, x, goodness = entries["conv"]
+    contents = torch.load(io.BytesIO(saved.numpy().tobytes()))
+    contents["recipe"] |= {"voters": 99, "activation": {"function": None}}
+    torch.save(contents, path)
+    network = ff.load(path, "cpu", activation=torch.nn.PReLU(init=0.0))  # which is a ReLU
+    assert_close(network(x.flatten(1)), goodness.sum(-1), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_a_private_file_stays_private(path, network):
+    path.chmod(0o600)
+    ff.save(network, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_tilde_means_the_home_folder(network, tmp_path, monkeypatch):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
+    ff.save(network, "~/n.pt")
+    assert (tmp_path / "n.pt").exists() and same_weights(ff.load("~/n.pt", "cpu"), network)

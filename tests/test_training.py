@@ -7,10 +7,8 @@ from torch.testing import assert_close
 
 import fftutorial as ff
 from benchmarks.plain import PlainNetwork, joined_weight
-from conftest import SMALL, blobs, same_weights, train
-from fftutorial import negatives
-from fftutorial.engine import stages as loop
-from fftutorial.teacher import Teacher
+from conftest import SMALL, blobs, same_weights, stages_of, train
+from fftutorial.engine import batches, focus, stages
 
 SMALL_CLASSIC = ff.CLASSIC.but(widths=(32, 24), epochs=5, precision="float32")
 VARIANTS = [
@@ -23,7 +21,7 @@ VARIANTS = [
 
 @pytest.fixture
 def focus_on_small_data(monkeypatch):
-    monkeypatch.setattr(negatives, "MIN_ROWS_PER_EPOCH", 0)
+    monkeypatch.setattr(focus, "MIN_ROWS_PER_EPOCH", 0)
 
 
 def untrained(x, y, recipe):
@@ -38,7 +36,7 @@ def test_no_gradient_crosses_a_layer(recipe, focus_on_small_data):
     x, y = blobs()
     network = untrained(x, y, recipe.but(widths=(16, 16, 16)))
     reached = []
-    for stage in Teacher(network, x, y).stages():
+    for stage in stages_of(network, x, y):
         for report in stage.measure(*stage.data):
             network.zero_grad()
             report["loss"].backward()
@@ -69,12 +67,13 @@ def test_a_lone_layer_learns_and_passes_no_gradient_down():
 
 @pytest.mark.parametrize("chunk", [128, 10_000])
 def test_classic_steps_equal_the_plain_ones(mnist, monkeypatch, chunk):
-    monkeypatch.setattr(loop, "chunk_rows", lambda *_: chunk)
+    monkeypatch.setattr(batches, "chunk_rows", lambda *_: chunk)
     x, y = mnist.train_x[:512], mnist.train_y[:512]
     network = untrained(x, y, ff.CLASSIC.but(epochs=4, precision="float32"))
-    plain, teacher = PlainNetwork(network), Teacher(network, x, y)
-    plain_losses = plain.train_classic(network.standardize(x), y, teacher.data[-1], steps=4)
-    history = loop.run_stages(teacher.stages(), network.recipe, progress=False)
+    plain, wrong = PlainNetwork(network), ff.shuffled_labels(y)
+    monkeypatch.setattr("fftutorial.network.shuffled_labels", lambda _: wrong)
+    plain_losses = plain.train_classic(network.standardize(x), y, wrong, steps=4)
+    history = network.fit(x, y, progress=False).history
     assert_close(history["loss"], plain_losses)
     # Adam magnifies rounding in the few gradients that are nearly zero, so compare on average.
     assert (joined_weight(network) - plain.layers[0].weight).abs().mean() < 1e-5
@@ -86,7 +85,7 @@ def test_default_gradients_equal_the_plain_ones():
     rival = lambda labels, goodness: goodness.scatter(1, labels[:, None], -1).argmax(1)  # noqa: E731
     network = untrained(x, y, SMALL.but(negatives=rival))
     plain, rows = PlainNetwork(network), network.standardize(x)
-    stage = next(Teacher(network, x, y).stages())
+    stage = next(stages_of(network, x, y))
     for report in stage.measure(*stage.data):
         report["loss"].backward()
 
@@ -103,7 +102,7 @@ def test_default_gradients_equal_the_plain_ones():
 def test_a_short_last_chunk_counts_for_its_rows_only(monkeypatch):
     x, y = blobs()
     whole = train(x, y, SMALL_CLASSIC)
-    monkeypatch.setattr(loop, "chunk_rows", lambda *_: 298)
+    monkeypatch.setattr(batches, "chunk_rows", lambda *_: 298)
     pieces = train(x, y, SMALL_CLASSIC)
     assert_close(pieces.state_dict(), whole.state_dict(), atol=1e-3, rtol=0)
     assert_close(pieces.history, whole.history, atol=1e-4, rtol=0)
@@ -123,8 +122,8 @@ def test_the_loop_stays_on_its_device_and_never_reads_from_it(recipe, focus_on_s
     # A meta tensor has no values, so `.item()`, or mixing in a CPU tensor, raises.
     x, y = blobs(rows=40)
     network = untrained(x, y, recipe.but(epochs=1)).to("meta")
-    for stage in Teacher(network, x, y).stages():
-        assert loop.run_stage(stage, network.recipe)["loss"].is_meta
+    for stage in stages_of(network, x, y):
+        assert stages.run_stage(stage, network.recipe)["loss"].is_meta
     assert network(x).is_meta and network(x).shape == (40, 3)
 
 

@@ -21,7 +21,7 @@ def image_shape(n_features: int) -> tuple[int, int, int]:
 
 def as_images(rows: Tensor) -> Tensor:
     """View rows as images: (rows, channels, side, side)."""
-    return rows.flatten(1).unflatten(1, image_shape(rows[0].numel()))
+    return rows.flatten(1).unflatten(1, image_shape(math.prod(rows.shape[1:])))
 
 
 def jitter(rows: Tensor, pixels: int = 2, mirror: bool = False) -> Tensor:
@@ -43,7 +43,7 @@ def jitter(rows: Tensor, pixels: int = 2, mirror: bool = False) -> Tensor:
 def blur(rows: Tensor, times: int) -> Tensor:
     """Blur with the filter [1/4, 1/2, 1/4], down and across, `times` over. Edges are repeated."""
     images = as_images(rows)
-    same = torch.eye(images.shape[-1], device=rows.device)
+    same = torch.eye(images.shape[-1], device=rows.device, dtype=rows.dtype)
     before, after = torch.cat([same[:1], same[:-1]]), torch.cat([same[1:], same[-1:]])
     # One blur is a matrix, so many blurs are a power of it.
     matrix = torch.linalg.matrix_power(before / 4 + same / 2 + after / 4, times)
@@ -53,6 +53,6 @@ def blur(rows: Tensor, times: int) -> Tensor:
 def hybrid_images(rows: Tensor, blurs: int = 6) -> Tensor:
     """Patch each image together with the one before it, through a blotchy mask (section 3.2)."""
     channels, side, _ = image_shape(rows.shape[1])
-    bits = torch.rand(len(rows), side * side, device=rows.device).round_()
+    bits = torch.rand(len(rows), side * side, device=rows.device, dtype=rows.dtype).round_()
     masks = blur(bits, blurs).gt_(0.5).repeat(1, channels)
     return torch.lerp(rows.roll(1, 0), rows, masks)

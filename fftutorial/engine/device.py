@@ -1,11 +1,9 @@
 """Where the work runs, in which precision, and from which random numbers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 
 import torch
-from torch import Tensor
 
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:
@@ -58,36 +56,3 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         with torch.random.fork_rng(devices=every, device_type=device.type):
             torch.manual_seed(seed)
             yield
-
-
-def replayed(
-    step: Callable[[Tensor, float | Tensor], None], batch_size: int, device: torch.device
-) -> Callable[[Tensor, float], None]:
-    """Record `step(rows, rate)` as a CUDA graph, and from then on replay it.
-
-    A small step is a hundred brief kernels, and a GPU finishes each before Python can launch
-    the next. A replay launches them all at once.
-    """
-    rows_in = torch.zeros(batch_size, dtype=torch.long, device=device)
-    rate_in = torch.zeros((), device=device)
-    graph, side, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(device), count()
-    rehearsals = 3  # real steps, in which the optimisers and libraries set themselves up
-
-    def replay(rows: Tensor, rate: float) -> None:
-        if len(rows) != batch_size:  # an epoch's short last batch
-            return step(rows, rate)
-        rows_in.copy_(rows)
-        rate_in.fill_(rate)
-        call = next(calls)
-        with torch.cuda.device(device):
-            if call < rehearsals:
-                side.wait_stream(torch.cuda.current_stream())
-                with torch.cuda.stream(side):
-                    step(rows_in, rate_in)
-                return torch.cuda.current_stream().wait_stream(side)
-            if call == rehearsals:
-                with torch.cuda.graph(graph, stream=side):
-                    step(rows_in, rate_in)
-            graph.replay()
-
-    return replay

@@ -1,25 +1,26 @@
-"""The one training loop. Every kind of network, the readouts and backprop all run through it."""
+"""The loop around `step`. Every kind of network, the readouts and backprop all run through it."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import dropout
 from tqdm import tqdm
 
-from ..classifier import chunk_rows
 from ..data.checks import Rows
 from ..layers import Learner
-from ..settings import Settings
-from .device import replayed
+from ..settings import Training
+from ..step import Report, step
+from .batches import Batch, Shuffled, Stream
+from .dropout import InputDropout
+from .history import History, side_by_side
+from .replay import can_replay, replayed
+from .stopping import Watch
 
 WARM_UP = 0.05
-MAX_CHUNK_VALUES = 2**26  # of input; it bounds how much of a sparse matrix is ever dense
-
-Report = dict[str, Tensor]
+HORIZON = 1000  # in a stream of unknown length, the updates after which the rate has halved
 
 
 class Stage(NamedTuple):
@@ -28,126 +29,131 @@ class Stage(NamedTuple):
     Attributes:
         name: For the progress bar.
         learners: Each is updated once per batch.
-        data: Tensors on the learners' device, with one row per example.
+        data: Tensors with one row per example, on the learners' device unless `prepare` moves them.
         measure: Takes some rows of `data`, and yields for each learner in turn its "loss" and
-            any other means worth keeping in the history. Dropout has acted on the first tensor.
-        prepare: If given, it remakes those rows before dropout and `measure` see them.
+            any other means worth keeping in the history. The recipe's `augment`, then `prepare`,
+            then its `input_dropout` have acted on the first tensor.
+        prepare: If given, it remakes those rows.
         replayable: A promise that both functions do the same tensor operations for every batch,
             and nothing else. CUDA can then record one step and replay it.
+        units: The widest layer's. A batch too large for the cache goes through in chunks.
     """
 
     name: str
     learners: Sequence[Learner]
-    data: Sequence[Rows]
+    data: Sequence[Rows] | Stream
     measure: Callable[..., Iterable[Report]]
-    prepare: Callable[..., Sequence[Tensor]] | None = None
+    prepare: Callable[..., Batch] | None = None
     replayable: bool = False
+    units: int = 1
 
 
-def rate_factor(recipe: Settings, progress: float) -> float:
-    """The share of the peak learning rate to use when training is `progress` (0 to 1) done."""
+def rate_factor(recipe: Training, done: int, total: int | None) -> float:
+    """The share of the peak learning rate to use after `done` updates of `total`."""
     if recipe.schedule == "constant":
         return 1.0
+    progress = (done + 0.5) / max(total or done + HORIZON, done + 1)
     return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
 
-def input_dropout(rate: float, largest: Tensor) -> Callable[[Tensor], Tensor]:
-    """Return a dropout function for batches up to the size of `largest`.
-
-    On a CPU a fresh mask costs more than the layer's matrix product, so one long mask is drawn
-    here, and each batch reads it from a random starting point.
-    """
-    if not rate or largest.device.type != "cpu":
-        return lambda x: dropout(x, rate)
-    starts = 2**16
-    tape = (torch.rand(largest.numel() + starts) >= rate).to(largest.dtype) / (1 - rate)
-
-    def drop(x: Tensor) -> Tensor:
-        start = int(torch.randint(starts, ()))
-        return x * tape[start : start + x.numel()].view(x.shape)
-
-    return drop
+def count_epochs(recipe: Training, batches: Shuffled | Stream) -> int:
+    if batches.single_use:
+        recipe.require("epochs", recipe.epochs in (1, None), "1 for a stream that is read once")
+        return 1
+    return recipe.epochs or min(max(10, math.ceil(1000 / (batches.count or 1000))), 200)
 
 
-def run_stage(stage: Stage, recipe: Settings, progress: bool = False) -> dict[str, Tensor]:
+def run_stage(
+    stage: Stage, recipe: Training, progress: bool = False, watch: Watch | None = None
+) -> History:
     """Train one stage, and return its history: for each name, (learners, epochs).
 
-    Nothing here reads a value from the device, so a GPU never has to drain its queue.
+    Only a `watch` reads values from the device, so a GPU never has to drain its queue.
     """
-    device = next(stage.learners[0].parameters()).device
-    n_rows, row_size = len(stage.data[0]), math.prod(stage.data[0].shape[1:])
-    batch_size = min(recipe.batch_size or n_rows, n_rows)
-    steps = recipe.epochs * math.ceil(n_rows / batch_size)
-    chunk = min(batch_size, chunk_rows(device, 2 * max(recipe.widths)))
-    chunk = min(chunk, math.ceil(MAX_CHUNK_VALUES / row_size))
-    whole = batch_size == n_rows and not stage.prepare  # then rows need no shuffling or copying
+    learners, device = stage.learners, next(stage.learners[0].parameters()).device
+    batches: Shuffled | Stream
+    if isinstance(stage.data, Stream):
+        batches = stage.data
+    else:
+        remade = bool(stage.prepare or recipe.augment)
+        batches = Shuffled(stage.data, recipe.batch_size, stage.units, device, copy=remade)
+    epochs = count_epochs(recipe, batches)
 
-    def fetch(rows: Tensor | slice) -> Sequence[Tensor]:
-        batch = [
-            each[rows] if isinstance(rows, slice) else each.index_select(0, rows)
-            for each in stage.data
-        ]
-        return stage.prepare(*batch) if stage.prepare else batch
+    def prepare(x: Tensor, *rest: Tensor) -> Batch:
+        x = recipe.augment(x.to(device)) if recipe.augment else x
+        return stage.prepare(x, *rest) if stage.prepare else [x, *rest]
 
-    drop = input_dropout(recipe.input_dropout, fetch(slice(chunk))[0])
-    totals: Report = defaultdict(lambda: torch.zeros(len(stage.learners), device=device))
+    drop = InputDropout(recipe.input_dropout, prepare(*batches.sample())[0])
+    totals: Report = defaultdict(lambda: torch.zeros(len(learners), device=device))
 
-    def learn(rows: Tensor, rate: float | Tensor) -> None:
-        # A large batch goes through in chunks, whose gradients add up to the batch's.
-        for start in range(0, len(rows), chunk):
-            part = slice(start, start + chunk)
-            x, *rest = fetch(part if whole else rows[part])
+    def losses(batch: Any) -> Iterator[Tensor]:
+        for chunk in batches.chunks(batch):  # their gradients add up to the batch's
+            x, *rest = prepare(*chunk)
             for place, report in enumerate(stage.measure(drop(x), *rest)):
-                (report["loss"] * (len(x) / len(rows))).backward()
+                yield report["loss"] * (len(chunk[0]) / batches.rows_in(batch))
                 for name, value in report.items():
-                    totals[name][place].add_(value.detach(), alpha=len(x) / n_rows)
-        for learner in stage.learners:
-            learner.update(rate)
+                    totals[name][place].add_(value.detach(), alpha=len(chunk[0]))
 
-    can_replay = stage.replayable and recipe.is_built_in and device.type == "cuda"
-    take_step = replayed(learn, batch_size, device) if can_replay else learn
-    order = torch.arange if whole else torch.randperm
+    def learn(batch: Any, rate: float | Tensor) -> None:
+        step(learners, losses(batch), rate)
+
+    take_step: Callable[[Any, float], None] = learn
+    if stage.replayable and isinstance(batches, Shuffled) and can_replay(recipe, device):
+        take_step = replayed(learn, learners, batches.size, device)
     history: dict[str, list[Tensor]] = defaultdict(list)
-    step = 0
-    with torch.enable_grad(), tqdm(desc=stage.name, total=steps, disable=not progress) as bar:
-        for _ in range(recipe.epochs):
-            for rows in order(n_rows, device=device).split(batch_size):
-                take_step(rows, rate_factor(recipe, (step + 0.5) / steps))
-                step += 1
+    done = 0
+    batch: Any
+    with torch.enable_grad(), tqdm(desc=stage.name, disable=not progress) as bar:
+        for _ in range(epochs):
+            bar.total, rows = batches.count and epochs * batches.count, 0
+            for batch in batches:
+                take_step(batch, rate_factor(recipe, done, bar.total))
+                done, rows = done + 1, rows + batches.rows_in(batch)
                 bar.update()
             for name, total in totals.items():
-                history[name].append(total.clone())
+                history[name].append(total / rows)
                 total.zero_()
-    return {name: torch.stack(epochs, dim=1) for name, epochs in history.items()}
+            if watch:
+                stop = watch.should_stop()
+                bar.set_postfix_str(f"validation {watch.scores[-1]:.4f}")
+                if stop:
+                    break
+    return {name: torch.stack(values, dim=1) for name, values in history.items()}
 
 
-def run_stages(
-    stages: Iterable[Stage], recipe: Settings, progress: bool = False
-) -> dict[str, Tensor]:
-    """Train the stages in order, refuse one that diverged, and join their histories."""
+def finish_stage(
+    stage: Stage, recipe: Training, progress: bool = False, watch: Watch | None = None
+) -> History:
+    """`run_stage`, then let the optimisers go, and refuse a result that has diverged."""
+    try:
+        history = run_stage(stage, recipe, progress, watch)
+    finally:
+        for learner in stage.learners:
+            vars(learner).pop("optimizer", None)  # its state is twice the size of the weights
+            learner.zero_grad()
+    weights = [weight for learner in stage.learners for weight in learner.parameters()]
+    if not all(tensor.isfinite().all() for tensor in (history["loss"], *weights)):
+        raise FloatingPointError(
+            f"training diverged ({stage.name}): the loss or the weights are no longer "
+            f"finite; try a learning_rate below {recipe.learning_rate}"
+        )
+    if watch:
+        watch.restore()
+        history["validation_error"] = torch.tensor([watch.scores])
+    return {name: values.cpu() for name, values in history.items()}
+
+
+def run_stages(stages: Iterable[Stage], recipe: Training, progress: bool = False) -> History:
+    """Train the stages in order, and return their history: for each name, (learners, epochs).
+
+    Each learner's optimiser follows the recipe that it was made with. So that `recipe` cannot
+    be ignored, at least one learner in each stage must share its optimiser's settings.
+    """
     histories = []
     for stage in stages:
-        history = run_stage(stage, recipe, progress)
-        weights = [weight for learner in stage.learners for weight in learner.parameters()]
-        if not all(tensor.isfinite().all() for tensor in (history["loss"], *weights)):
-            raise FloatingPointError(
-                f"training diverged ({stage.name}): the loss or the weights are no longer "
-                f"finite; try a learning_rate below {recipe.learning_rate}"
-            )
-        histories.append(history)
-    return {name: torch.cat([each[name] for each in histories]).cpu() for name in histories[0]}
-
-
-def contrast(
-    loss: Callable[[Tensor, Tensor], Tensor], goodness: Tensor, weights: Tensor | None = None
-) -> Report:
-    """Report on the goodness of positives and negatives, (2, rows), with optional row weights."""
-
-    def average(values: Tensor) -> Tensor:
-        return values.mean(-1) if weights is None else values @ weights
-
-    losses = loss(*goodness)
-    if losses.shape != goodness.shape[1:]:
-        raise ValueError("the loss function must return one loss per pair, not their mean")
-    positive, negative = average(goodness.detach())
-    return {"loss": average(losses), "positive": positive, "negative": negative}
+        for name in "learning_rate", "betas", "weight_decay":
+            theirs = [getattr(learner.recipe, name) for learner in stage.learners]
+            wanted = f"{theirs[0]}, as in the recipe that the learners were made with"
+            recipe.require(name, getattr(recipe, name) in theirs, wanted)
+        histories.append(finish_stage(stage, recipe, progress))
+    return side_by_side(histories)

@@ -69,18 +69,23 @@ RECIPES: dict[str, Settings] = {
     "conv": CONV,
     "text": TEXT,
 }
+USUAL: dict[type, str] = {TextRecipe: "imdb", ConvRecipe: "cifar10"}  # for any recipe of a kind
+
+
+def _made_for(settings: Settings) -> str | None:
+    return next((name for kind, name in USUAL.items() if isinstance(settings, kind)), None)
 
 
 def usual_dataset(recipe: str | Settings) -> str:
     """The data set that a recipe was made for."""
-    settings = RECIPES.get(recipe) if isinstance(recipe, str) else recipe
-    if isinstance(settings, TextRecipe):
-        return "imdb"
-    if isinstance(settings, ConvRecipe) or settings == CIFAR:
+    settings = _look_up("recipe", recipe, RECIPES) if isinstance(recipe, str) else recipe
+    if dataset := _made_for(settings):
+        return dataset
+    if settings == CIFAR:
         return "cifar10"
     if settings == FASHION:
         return "fashion-mnist"
-    if settings and settings.augment is _NUDGE:
+    if settings.augment is _NUDGE:
         raise ValueError('name a data set for these settings: run(recipe, dataset="cifar10")')
     return "mnist"
 
@@ -128,11 +133,11 @@ def run(
         rows = CLASSIC_ROWS
     if rows is not None and rows < 1:
         raise ValueError(f"rows must be positive, not {rows}")
-    settings = recipe if isinstance(recipe, Settings) else _look_up("recipe", recipe, RECIPES)
+    settings: Any = recipe if isinstance(recipe, Settings) else _look_up("recipe", recipe, RECIPES)
     device = choose_device(device)
     dataset = dataset or usual_dataset(recipe)
     load = _look_up("data set", dataset, DATASETS)
-    if (dataset == "imdb") != isinstance(settings, TextRecipe):
+    if (dataset == "imdb") != (_made_for(settings) == "imdb"):
         raise ValueError("the imdb data set and the text recipe work only with each other")
     data = load()
     data = data.for_validation() if validate else data
@@ -140,7 +145,7 @@ def run(
 
     start = time.perf_counter()
     vocabulary = None
-    if backprop and isinstance(settings, TextRecipe):  # give it the same features
+    if backprop and dataset == "imdb":  # give it the same features
         vocabulary, x = Vocabulary.learn(x, y, settings)
     method = train_backprop if backprop else train
     network = method(x, y, settings, seed=seed, device=device, progress=progress)

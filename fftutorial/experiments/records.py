@@ -32,4 +32,6 @@ def recorded_mean(name: str, figure: str = "test_error") -> Any:
 
 def recorded_network(name: str, device: str | torch.device | None = None) -> FFNetwork:
     """Return the network that a recorded run trained. There is one: "classic"."""
-    return load(_find(name, ".pt"), device)
+    network = load(_find(name, ".pt"), device)
+    assert isinstance(network, FFNetwork)
+    return network

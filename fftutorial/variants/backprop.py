@@ -1,20 +1,23 @@
 """The baseline: the same hidden layers and an output layer, trained by backpropagation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
+from typing import Self
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
-from ..classifier import Classifier
+from ..classifier import Lesson
 from ..data.checks import Rows
-from ..engine.stages import Stage, run_stages
-from ..layers import Learner
+from ..engine.stages import Stage
+from ..layers import Layer
+from ..rows import RowClassifier
 from ..settings import Recipe, Settings
+from ..step import Report
 
 
-class Perceptron(Learner):
+class Perceptron(Layer):
     """Linear maps with activations between them, all learning from one loss at the top."""
 
     def __init__(self, sizes: list[int], recipe: Settings) -> None:
@@ -22,41 +25,44 @@ class Perceptron(Learner):
         self.maps = nn.ModuleList(nn.Linear(*shape) for shape in pairwise(sizes))
 
     def forward(self, x: Tensor) -> Tensor:
-        """Return float32 logits, computed in the precision of `x`."""
+        """Return logits in the weights' type, computed in the precision of `x`."""
         for depth, layer in enumerate(self.maps):
             assert isinstance(layer, nn.Linear)
-            x = self.recipe.activation(x) if depth else x
+            x = self.activate(x) if depth else x
             x = linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype))
-        return x.float()
+        return x.to(next(self.parameters()).dtype)
 
-    def fit(
-        self, data: Sequence[Rows], prepare: Callable | None, smoothing: float, progress: bool
-    ) -> dict[str, Tensor]:
-        """Minimise the cross-entropy. `data` and `prepare` are as in a `Stage`."""
+    def measure(self, x: Tensor, y: Tensor, smoothing: float = 0.0) -> list[Report]:
+        return [{"loss": cross_entropy(self(x), y, label_smoothing=smoothing)}]
 
-        def measure(x: Tensor, y: Tensor) -> list[dict[str, Tensor]]:
-            return [{"loss": cross_entropy(self(x), y, label_smoothing=smoothing)}]
-
-        stage = Stage("cross-entropy", [self], data, measure, prepare, torch.is_tensor(data[0]))
-        return run_stages([stage], self.recipe, progress)
+    def stage(self, features: Tensor, y: Tensor) -> Stage:
+        """The stage that fits a readout to fixed features."""
+        return Stage("readout", [self], [features, y.to(features.device)], self.measure, None, True)
 
 
-class BackpropNetwork(Classifier[Settings]):
+class BackpropNetwork(RowClassifier[Settings]):
     """An ordinary multilayer perceptron with the recipe's hidden widths."""
 
     label_smoothing = 0.1
+    replayable = True
 
     def __init__(self, n_features: int, n_classes: int, recipe: Settings) -> None:
         super().__init__(n_features, n_classes, recipe)
         self.perceptron = Perceptron([n_features, *recipe.widths, n_classes], recipe)
 
+    def smoothed(self, label_smoothing: float) -> Self:
+        if not 0 <= label_smoothing < 1:
+            raise ValueError(f"label_smoothing must be from 0 to below 1, not {label_smoothing}")
+        self.label_smoothing = label_smoothing
+        return self
+
     def forward(self, x: Tensor) -> Tensor:
         """Return logits: (rows, classes)."""
         return self.perceptron(self.working(x))
 
-    def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        data, prepare = self.training_rows(x, y, lambda rows: [self.working(rows)])
-        self.history = self.perceptron.fit(data, prepare, self.label_smoothing, progress)
+    def lessons(self, x: Rows, y: Tensor, recipe: Settings) -> Iterator[Lesson]:
+        measure = partial(self.perceptron.measure, smoothing=self.label_smoothing)
+        yield self.stage([self.perceptron], [x, y], self.working, measure), recipe, self.predict
 
 
 # Chosen on the validation split, at the default recipe's widths, epochs and batch size.

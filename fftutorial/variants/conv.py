@@ -7,18 +7,20 @@ towards the goodness, so one pass gives the goodness of every label.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..classifier import GoodnessClassifier
+from ..classifier import GoodnessClassifier, Lesson
 from ..data.checks import Rows
 from ..data.images import as_images, image_shape, jitter
-from ..engine.stages import Report, Stage, run_stages
-from ..layers import Learner, initial_weights
+from ..engine.history import History
+from ..layers import Layer, initial_weights
+from ..rows import RowClassifier
 from ..settings import Settings
+from ..step import Report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +31,13 @@ class ConvRecipe(Settings):
         widths: Channels in each 3x3 convolution.
         pool: The layers (from 0) that halve the image's side.
         voters: How many layers, counting down from the top, add up their goodness to predict.
+            None is two, if there are two.
         label_smoothing: Of each layer's cross-entropy.
     """
 
     widths: tuple[int, ...] = (64, 128, 256, 512, 512)
     pool: tuple[int, ...] = (0, 1, 3)
-    voters: int = 2
+    voters: int | None = None
     label_smoothing: float = 0.1
     centre: Literal["feature", "global"] = "global"
     epochs: int = 20
@@ -44,7 +47,8 @@ class ConvRecipe(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_counts("voters")
+        self.require_counts("voters", or_none=True)
+        self.require("voters", (self.voters or 1) <= len(self.widths), "at most the layers")
         self.require("pool", set(self.pool) <= set(range(len(self.widths))), "some of the layers")
         self.require("label_smoothing", 0 <= self.label_smoothing < 1, "at least 0 and below 1")
 
@@ -52,7 +56,7 @@ class ConvRecipe(Settings):
 CONV = ConvRecipe(augment=partial(jitter, pixels=2, mirror=True))
 
 
-class ConvLayer(Learner):
+class ConvLayer(Layer):
     """Convolve, perhaps pool, standardise each channel, activate; and a gate for each label."""
 
     def __init__(self, inputs: int, channels: int, n_classes: int, pool: bool, recipe: Settings):
@@ -68,14 +72,14 @@ class ConvLayer(Learner):
         x = F.conv2d(x, self.weight.to(x.dtype), padding=1)
         x = F.max_pool2d(x, 2, ceil_mode=True) if self.pool else x
         if self.training and x[:, 0].numel() == 1:  # batch normalisation refuses a single value
-            return self.recipe.activation(self.batch_norm(x.repeat(2, 1, 1, 1))[:1])
-        return self.recipe.activation(self.batch_norm(x))
+            return self.activate(self.batch_norm(x.repeat(2, 1, 1, 1))[:1])
+        return self.activate(self.batch_norm(x))
 
     def goodness(self, activity: Tensor) -> Tensor:
         """Each label's gated sum of the squared activities: (rows, classes)."""
         side = activity.shape[-1]  # if it is odd, the quarters share the middle line
         energy = F.avg_pool2d(activity * activity, (side + 1) // 2, stride=max(side // 2, 1))
-        return F.linear(energy.expand(-1, -1, 2, 2).flatten(1).float(), self.gates)
+        return F.linear(energy.expand(-1, -1, 2, 2).flatten(1).to(self.gates), self.gates)
 
 
 def normalize_channels(activity: Tensor) -> Tensor:
@@ -83,11 +87,12 @@ def normalize_channels(activity: Tensor) -> Tensor:
     return F.layer_norm(activity.movedim(1, -1), activity.shape[1:2]).movedim(-1, 1)
 
 
-class ConvNetwork(GoodnessClassifier[ConvRecipe]):
+class ConvNetwork(GoodnessClassifier[ConvRecipe], RowClassifier[ConvRecipe]):
     """A stack of `ConvLayer` objects, each trained by a cross-entropy on its own goodness."""
 
     local: ClassVar[bool] = True
-    reads_images = True
+    fixed = *RowClassifier.fixed, "pool"
+    reads_images = replayable = True
 
     def __init__(self, n_features: int, n_classes: int, recipe: ConvRecipe) -> None:
         super().__init__(n_features, n_classes, recipe)
@@ -101,7 +106,7 @@ class ConvNetwork(GoodnessClassifier[ConvRecipe]):
 
     @property
     def voters(self) -> Sequence[int]:
-        return range(len(self.layers))[-self.recipe.voters :]
+        return range(len(self.layers))[-(self.recipe.voters or 2) :]
 
     @property
     def values_per_row(self) -> int:
@@ -123,27 +128,26 @@ class ConvNetwork(GoodnessClassifier[ConvRecipe]):
             smoothing = self.recipe.label_smoothing
             yield {"loss": F.cross_entropy(goodness, labels, label_smoothing=smoothing)}
 
-    def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        data, prepare = self.training_rows(x, y, lambda rows: [self.working(rows)])
-        stage = Stage("all layers", self.layers, data, self.measure, prepare, self.replayable(x))
-        self.train()
-        self.history = run_stages([stage], self.recipe, progress)
-        self.eval()
+    def lessons(self, x: Rows, y: Tensor, recipe: ConvRecipe) -> Iterator[Lesson]:
+        yield self.stage(self.layers, [x, y], self.working, self.measure), recipe, self.predict
 
 
 class BackpropConvNetwork(ConvNetwork):
     """The baseline: the same layers, with one loss at the top, whose gradient crosses them all."""
 
-    local = False
+    local, replayable = False, True
 
     @property
     def voters(self) -> Sequence[int]:
-        return [len(self.layers) - 1]
+        return [len(self.layers) - 1]  # no other has a loss
 
     def measure(self, rows: Tensor, labels: Tensor) -> Iterator[Report]:
         *_, top = super().measure(rows, labels)
         yield top
 
-    def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        super().fit(x, y, progress)
-        self.history = {"loss": self.history["loss"][:1]}  # there is only the one loss
+    def smoothed(self, label_smoothing: float) -> Self:
+        return self.but(label_smoothing=label_smoothing)
+
+    def summarize(self, histories: list[History]) -> History:
+        history = super().summarize(histories)
+        return history | {"loss": history["loss"][:1]}  # there is only the one loss

@@ -9,17 +9,21 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from ..classifier import Classifier, chunk_rows, map_chunks
+from ..classifier import Lesson
 from ..data.checks import Data, Rows, as_training_set
 from ..data.images import hybrid_images, image_shape
 from ..engine.device import seeded
-from ..engine.stages import Report, Stage, contrast, run_stages
+from ..engine.history import History
+from ..engine.stages import finish_stage
 from ..layers import FFLayer
 from ..losses import symba_loss
 from ..normalization import unit_rms
+from ..rows import RowClassifier
 from ..settings import FFSettings, Settings
+from ..step import Report, climb, contrast, direction
 from .backprop import Perceptron
 
+NO_READOUT = "this network has seen no labels; use network.with_readout(x, y)"
 SITES = (4, 3, 2)  # along each side, in the paper's three locally connected layers (footnote 8)
 
 
@@ -84,29 +88,29 @@ class LocalLayer(FFLayer):
         super().__init__(mask.shape[1], len(mask), recipe)
         self.register_buffer("mask", mask, persistent=False)
         self.weight.data *= mask / mask.float().mean(1, keepdim=True).sqrt()
-        # With no gradient, an absent weight stays at zero (footnote 13).
-        self.weight.register_post_accumulate_grad_hook(self._mask_gradient)
 
-    def _mask_gradient(self, weight: Tensor) -> None:
-        assert weight.grad is not None
-        weight.grad.mul_(self.mask)
+    def update(self, rate_factor: float | Tensor = 1.0) -> None:
+        if self.weight.grad is not None:  # with no gradient, an absent weight stays at zero
+            self.weight.grad.mul_(self.mask)  # (footnote 13)
+        super().update(rate_factor)
 
 
-def peer_pull(layer: FFLayer, direction: Tensor, activity: Tensor) -> Tensor:
+def peer_pull(layer: FFLayer, x: Tensor, activity: Tensor) -> Tensor:
     """A loss that pulls each unit's mean activity towards the layer's (footnote 9).
 
     It acts on the drive before the activation, so it reaches units that are switched off.
     """
-    means = activity.detach().mean(0).float()
-    mean_drive = layer.drive(direction.mean(0).float())
+    means = activity.detach().mean(0).to(layer.bias)
+    mean_drive = layer.drive(x.mean(0).to(layer.bias))
     pull = ((means - means.mean()) * mean_drive).mean()
     return pull - pull.detach()  # only its slope means anything
 
 
-class HybridNetwork(Classifier[HybridRecipe]):
+class HybridNetwork(RowClassifier[HybridRecipe]):
     """Layers that tell real images from fake ones, and a linear readout of their activities."""
 
-    reads_images = True
+    fixed = *RowClassifier.fixed, "local_fields", "readout_from"
+    reads_images = replayable = True
 
     def __init__(self, n_features: int, n_classes: int, recipe: HybridRecipe) -> None:
         super().__init__(n_features, n_classes, recipe)
@@ -125,17 +129,14 @@ class HybridNetwork(Classifier[HybridRecipe]):
     def values_per_row(self) -> int:
         return sum(self.recipe.widths)
 
-    def encode(self, x: Tensor) -> Tensor:
-        return self.recipe.normalize(self.standardize(x)).to(self.dtype)
-
-    def _activities(self, x: Tensor) -> list[Tensor]:
-        activities = [self.layers[0].respond(self.encode(x))]
-        for layer in self.layers[1:]:
-            activities.append(layer(activities[-1]))
-        return activities
+    def climb(self, x: Tensor) -> Iterator[Tensor]:
+        """Yield each layer's activity for normalised rows, as it is asked for."""
+        first, *later = self.layers
+        return climb([lambda rows: first.activate(first.drive(rows)), *later], x)
 
     def _features(self, x: Tensor) -> Tensor:
-        return torch.cat([unit_rms(h) for h in self._activities(x)[self.recipe.readout_from :]], 1)
+        activities = list(self.climb(self.normalized(x)))[self.recipe.readout_from :]
+        return torch.cat([*map(unit_rms, activities)], 1)
 
     def features(self, x: Data) -> Tensor:
         """Return what the readout reads: normalised activities, side by side, as float32."""
@@ -145,52 +146,66 @@ class HybridNetwork(Classifier[HybridRecipe]):
         """Return how real each row looks to each layer: (rows, layers)."""
         goodness = self.recipe.goodness
         return self.map_rows(
-            lambda rows: torch.stack([*map(goodness, self._activities(rows))], 1), x
+            lambda rows: torch.stack([*map(goodness, self.climb(self.normalized(rows)))], 1), x
         )
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the readout's logits: (rows, classes)."""
         if self.readout is None:
-            raise ValueError("this network has seen no labels; use network.with_readout(x, y)")
+            raise ValueError(NO_READOUT)
         return self.readout(self._features(x))
 
-    def _real_and_fake(self, x: Tensor) -> list[Tensor]:
-        x = self.augmented(x)
-        return [torch.stack([self.encode(x), self.encode(self.recipe.negatives(x))], dim=1)]
+    def _real_and_fake(self, x: Tensor) -> Tensor:
+        x = x.to(self.mean)
+        return torch.stack([self.normalized(x), self.normalized(self.recipe.negatives(x))], dim=1)
 
-    def measure(self, direction: Tensor) -> Iterator[Report]:
-        """`direction` is each real row beside its fake: (rows, 2, features)."""
-        recipe = self.recipe
-        for layer in self.layers:
-            activity = layer.respond(direction)
-            report = contrast(recipe.loss, recipe.goodness(activity).T)
+    def measure(self, x: Tensor) -> Iterator[Report]:
+        """`x` is each real row beside its fake: (rows, 2, features)."""
+        recipe, real = self.recipe, x[:, 0]
+        for layer, activity in zip(self.layers, self.climb(x), strict=True):
+            report = contrast(recipe.goodness(activity).T, recipe)
             if recipe.peer:
-                pull = peer_pull(layer, direction[:, 0], activity[:, 0])
+                pull = peer_pull(layer, real, activity[:, 0])
                 report["loss"] = report["loss"] + recipe.peer * pull
+                real = direction(activity[:, 0], recipe)
             yield report
-            direction = layer.direction(activity) if layer is not self.layers[-1] else activity
 
-    def fit_layers(self, x: Rows, progress: bool) -> None:
-        data, replay = [self.resident(x)], self.replayable(x)
-        stage = Stage("all layers", self.layers, data, self.measure, self._real_and_fake, replay)
-        self.history = run_stages([stage], self.recipe, progress)
+    def _layers_lesson(self, x: Rows, recipe: HybridRecipe) -> Lesson:
+        stage = self.stage(self.layers, [x], self._real_and_fake, self.measure, afresh=True)
+        return stage, recipe, None
 
-    def fit_readout(self, x: Rows, y: Tensor, progress: bool) -> None:
+    def _readout_lesson(self, x: Rows, y: Tensor) -> Lesson:
         assert self.readout is not None
-        features = map_chunks(self._features, x, chunk_rows(self.device, self.values_per_row))
-        self.readout.fit([features, y.to(self.device)], None, 0.0, progress)
+        features = self.map_rows(self._features, x).to(self.device)
+        return self.readout.stage(features, y), self.readout.recipe, self.predict
 
-    def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        self.fit_layers(x, progress)
-        self.fit_readout(x, y, progress)
+    def lessons(self, x: Rows, y: Tensor, recipe: HybridRecipe) -> Iterator[Lesson]:
+        yield self._layers_lesson(x, recipe)
+        yield self._readout_lesson(x, y)
+
+    def summarize(self, histories: list[History]) -> History:
+        """The layers' history; and since only the readout predicts, its validation error."""
+        return super().summarize(histories) | histories[0]
+
+    def check_labelled(self, x: Data | Rows, y: Data) -> tuple[Rows, Tensor]:
+        if self.readout is None:
+            raise ValueError(NO_READOUT)
+        return super().check_labelled(x, y)
+
+    def fit_layers(self, x: Data, progress: bool = True) -> Self:
+        """Train the layers on images alone, from where they are now."""
+        if not self.is_calibrated:
+            self.calibrate(x)
+        return self.study(lambda recipe: [self._layers_lesson(self.check(x), recipe)], progress)
 
     def with_readout(self, x: Data, y: Data, *, seed: int = 0, progress: bool = True) -> Self:
         """Return a copy with the same layers, and a new readout fitted to these labelled rows."""
         rows, labels, n_classes = as_training_set(self.check(x), y)
         with seeded(seed, self.device):
-            copy = type(self)(self.n_features, n_classes, self.recipe).to(self.device)
+            copy = type(self)(self.n_features, n_classes, self.recipe).to(self.mean)
             state = {k: v for k, v in self.state_dict().items() if not k.startswith("readout")}
             copy.load_state_dict(state, strict=False)
-            copy.history = self.history
-            copy.fit_readout(rows, labels, progress)
-        return copy
+            copy.history, copy.layout = self.history, self.layout
+            stage, settings, _ = copy._readout_lesson(rows, labels)
+            finish_stage(stage, settings, progress)
+        return copy.eval()

@@ -1,35 +1,40 @@
-"""Prediction in one pass: a neutral label, and a linear map on the activities (section 3.3)."""
+"""Prediction in one pass: a linear map on activity that no label has steered (section 3.3)."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
 
-from ..data.checks import Data, as_labels
+from ..blocks import Stack
+from ..data.checks import Data, as_labels, count_classes
 from ..engine.device import seeded
+from ..engine.stages import finish_stage
 from ..network import FFNetwork
-from ..normalization import unit_rms
-from ..settings import Recipe
+from ..settings import Settings
 from .backprop import Perceptron
 
 
 class Readout(nn.Module):
-    """A trained network, and one linear map that reads the label off the chosen layers."""
+    """A trained network, and one linear map that reads a label off the chosen layers."""
 
-    def __init__(self, network: FFNetwork, layers: Sequence[int] | None, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        network: FFNetwork | Stack,
+        layers: Sequence[int] | None,
+        recipe: Settings,
+        n_classes: int | None = None,
+    ) -> None:
         super().__init__()
         self.network, self.layers = network, network.choose_layers(layers)
-        width = sum(network.recipe.widths[layer] for layer in self.layers)
-        self.linear = Perceptron([width, network.n_classes], recipe).to(network.device)
+        sizes = [sum(network.widths[n] for n in self.layers), n_classes or network.n_classes]
+        self.linear = Perceptron(sizes, recipe).to(network.mean)
 
     @torch.no_grad()
     def activities(self, x: Tensor) -> Tensor:
-        """The chosen layers' normalised activities under the neutral label, side by side."""
-        first, n_classes = self.network.first, self.network.n_classes
-        features, strength = self.network.encode(x, smoothing=1.0)
-        neutral = (strength / n_classes).expand(1, -1, n_classes)
-        activities = list(self.network.climb(first(first.drive(features), neutral)[0]))
-        return torch.cat([unit_rms(activities[layer]) for layer in self.layers], dim=1)
+        """The chosen layers' normalised activities, side by side."""
+        features = list(islice(self.network.each_features(x), max(self.layers) + 1))
+        return torch.cat([features[layer] for layer in self.layers], dim=1)
 
     def forward(self, x: Tensor) -> Tensor:
         """Return logits: (rows, classes)."""
@@ -41,21 +46,26 @@ class Readout(nn.Module):
 
 
 def train_readout(
-    network: FFNetwork,
+    network: FFNetwork | Stack,
     x: Data,
     y: Data,
     *,
     layers: Sequence[int] | None = None,
-    epochs: int = 10,
+    epochs: int | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Readout:
-    """Fit a linear readout on `layers` (from 0; by default all). The network does not change."""
-    if not isinstance(network, FFNetwork):
-        raise TypeError(f"train_readout takes an FFNetwork, not a {type(network).__name__}")
+    """Fit a linear readout on `layers` (from 0; by default the voters).
+
+    The network does not change, and `y` may hold classes that it has never seen. `epochs` is as
+    in `Training`.
+    """
+    if not isinstance(network, FFNetwork | Stack):
+        raise TypeError(f"train_readout takes an FFNetwork or Stack, not {type(network).__name__}")
+    rows, recipe = network.check(x), Settings(epochs=epochs, input_dropout=0.0)
+    labels = as_labels(y, len(rows))
     with seeded(seed, network.device):
-        readout = Readout(network, layers, Recipe(epochs=epochs, input_dropout=0.0))
-        activities = network.map_rows(readout.activities, x).to(network.device)
-        labels = as_labels(y, len(activities), network.n_classes)
-        readout.linear.fit([activities, labels.to(network.device)], None, 0.0, progress)
+        readout = Readout(network, layers, recipe, count_classes(labels))
+        activities = network.map_rows(readout.activities, rows).to(network.device)
+        finish_stage(readout.linear.stage(activities, labels), recipe, progress)
     return readout

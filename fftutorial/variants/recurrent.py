@@ -10,13 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from ..classifier import GoodnessClassifier
+from ..classifier import GoodnessClassifier, Lesson
 from ..data.checks import Data, Rows
-from ..engine.stages import Report, Stage, contrast, run_stages
+from ..engine.focus import focus_on, rows_in_focus
 from ..labels import label_code
 from ..layers import FFLayer, initial_weights
-from ..negatives import hard_rows, hard_wrong_labels, rows_in_focus
+from ..negatives import hard_wrong_labels
+from ..rows import RowClassifier
 from ..settings import FFSettings
+from ..step import Report, contrast, direction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,12 +57,14 @@ class RecurrentLayer(FFLayer):
         super().__init__(below, units, recipe)
         self.top_down = initial_weights(units, above, fan_in=below + above)
 
-    def from_above(self, direction: Tensor) -> Tensor:
-        return linear(direction, self.top_down.to(direction.dtype))
+    def from_above(self, x: Tensor) -> Tensor:
+        return linear(x, self.top_down.to(x.dtype))
 
 
-class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe]):
+class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe], RowClassifier[RecurrentRecipe]):
     """Hidden layers between a fixed input at the bottom and a fixed label at the top."""
+
+    replayable = True
 
     def __init__(self, n_features: int, n_classes: int, recipe: RecurrentRecipe) -> None:
         super().__init__(n_features, n_classes, recipe)
@@ -71,13 +75,10 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe]):
         ]
         self.stack = nn.ModuleList(self.layers)
 
-    def encode(self, x: Tensor) -> Tensor:
-        return self.recipe.normalize(self.standardize(x)).to(self.dtype)
-
     def settle(self, features: Tensor, labels: Tensor) -> Iterator[list[Tensor]]:
         """Yield each layer's goodness (versions, rows) after the pass up, then after each step.
 
-        `features` are encoded rows. `labels` is (versions, rows), or (versions, 1) to try the
+        `features` are normalised rows. `labels` is (versions, rows), or (versions, 1) to try the
         same labels on every row. The steps go on for as long as they are asked for.
         """
         recipe, layers, top = self.recipe, self.layers, len(self.layers) - 1
@@ -86,11 +87,11 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe]):
         image, label = layers[0].drive(features), layers[top].from_above(code)
         state: list[Tensor] = []
         for depth, layer in enumerate(layers):
-            drive = layer.drive(layer.direction(state[-1])) if depth else image
-            state.append(recipe.activation(drive + label if depth == top else drive))
+            drive = layer.drive(direction(state[-1], recipe)) if depth else image
+            state.append(layer.activate(drive + label if depth == top else drive))
         while True:
             yield [recipe.goodness(h).expand(len(labels), -1) for h in state]
-            directions = [layer.direction(h) for layer, h in zip(layers, state, strict=True)]
+            directions = [direction(h, recipe) for h in state]
             for depth, layer in enumerate(layers):
                 drive = layer.drive(directions[depth - 1]) if depth else image
                 if depth == top:
@@ -98,7 +99,7 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe]):
                 elif recipe.feedback:
                     drive = drive + layer.from_above(directions[depth + 1])
                 # The old activity is detached too: no gradient goes back in time.
-                state[depth] = recipe.activation(drive).lerp(state[depth].detach(), recipe.damping)
+                state[depth] = layer.activate(drive).lerp(state[depth].detach(), recipe.damping)
 
     def over_time(self, features: Tensor, labels: Tensor, steps: int) -> list[Tensor]:
         """Each layer's goodness from step 0 to `steps`: (steps + 1, versions, rows)."""
@@ -110,14 +111,14 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe]):
         return torch.arange(self.n_classes, device=self.device).unsqueeze(1)
 
     def each_goodness(self, x: Tensor) -> Iterator[Tensor]:
-        for goodness in self.over_time(self.encode(x), self.every_label, self.recipe.steps):
+        for goodness in self.over_time(self.normalized(x), self.every_label, self.recipe.steps):
             yield goodness[1:].mean(0).T
 
     def trace(self, x: Data, steps: int) -> Tensor:
         """Return the goodness as it settles: (rows, classes, layers, steps + 1)."""
 
         def run(rows: Tensor) -> Tensor:
-            goodness = torch.stack(self.over_time(self.encode(rows), self.every_label, steps))
+            goodness = torch.stack(self.over_time(self.normalized(rows), self.every_label, steps))
             return goodness.permute(3, 2, 0, 1)
 
         return self.map_rows(run, x)
@@ -127,17 +128,14 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe]):
             first_impression = next(self.settle(features, self.every_label))[-1]
         both, weights = torch.stack([labels, hard_wrong_labels(labels, first_impression.T)]), None
         if focus < 1:
-            positive, negative = first_impression.gather(0, both)
-            rows, weights = hard_rows(positive, negative, math.ceil(focus * len(labels)))
+            rows, weights = focus_on(first_impression, both, focus)
             features, both = features[rows], both[:, rows]
         moments = self.recipe.steps + 1
         weights = None if weights is None else weights.repeat(moments) / moments
         for goodness in self.over_time(features, both, self.recipe.steps):
             # Every moment is a pair of its own: (2, moments * rows).
-            yield contrast(self.recipe.loss, goodness.transpose(0, 1).flatten(1), weights)
+            yield contrast(goodness.transpose(0, 1).flatten(1), self.recipe, weights)
 
-    def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        data, prepare = self.training_rows(x, y, lambda rows: [self.encode(rows)])
-        measure = partial(self.measure, focus=rows_in_focus(self.recipe.focus, len(x)))
-        stage = Stage("all layers", self.layers, data, measure, prepare, self.replayable(x))
-        self.history = run_stages([stage], self.recipe, progress)
+    def lessons(self, x: Rows, y: Tensor, recipe: RecurrentRecipe) -> Iterator[Lesson]:
+        measure = partial(self.measure, focus=rows_in_focus(recipe.focus, len(x)))
+        yield self.stage(self.layers, [x, y], self.normalized, measure), recipe, self.predict

@@ -1,0 +1,73 @@
+"""The label at every layer, which lets any module be a Forward-Forward layer ("Your own network").
+
+The paper's label enters at the bottom, and both passes climb the stack. Here each layer hears the
+label for itself, and hands up the activity that it has with no label. So a block runs once for
+all the labels, and never needs to know of them.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import max_pool1d, max_pool2d, max_pool3d
+
+from .layers import Layer
+from .settings import StackRecipe
+from .step import Report, contrast, direction
+
+
+def pool(drive: Tensor, grid: int) -> Tensor:
+    """Cut each axis after the units into `grid` parts, and keep the largest value in each."""
+    for axis in range(2, drive.ndim):
+        if drive.shape[axis] < grid:
+            drive = drive.repeat_interleave(grid, axis)
+    strides = [size // grid for size in drive.shape[2:]]
+    windows = [size // grid + size % grid for size in drive.shape[2:]]  # they may overlap
+    return (max_pool1d, max_pool2d, max_pool3d)[drive.ndim - 3](drive, windows, strides)
+
+
+class StackLayer(Layer):
+    """Any module, and the weights through which its units hear a label."""
+
+    recipe: StackRecipe
+
+    def __init__(self, block: nn.Module, n_classes: int, recipe: StackRecipe) -> None:
+        super().__init__(recipe)
+        self.block = block
+        self.label_weight = nn.Parameter(torch.zeros(n_classes, 0))  # sized by the first rows
+
+    def summarize(self, drive: Tensor) -> Tensor:
+        """Each unit's strongest drive in each part of the input, normalised: (rows, cells).
+
+        The summary has the same size for any input, and the same scale for any block.
+        """
+        drive = pool(drive, self.recipe.grid) if drive.ndim > 2 else drive
+        return self.recipe.normalize(drive.flatten(1).to(self.label_weight.dtype))
+
+    def forward(self, summary: Tensor, labels: Tensor) -> Tensor:
+        """Activity (versions, rows, cells) for labels (versions, rows) or (versions, 1)."""
+        return self.activate(summary + self.recipe.label_value * self.label_weight[labels])
+
+    def goodness(self, summary: Tensor) -> Tensor:
+        """The goodness of every label: (rows, classes)."""
+        every_label = torch.arange(len(self.label_weight), device=summary.device).unsqueeze(1)
+        return self.recipe.goodness(self(summary, every_label)).T
+
+    def measure(self, summary: Tensor, labels: Tensor) -> Report:
+        """Choose this layer's own negatives, and contrast the two passes."""
+        with torch.no_grad():
+            wrong = self.recipe.negatives(labels, self.goodness(summary))
+        pair = self(summary, torch.stack([labels, wrong]))
+        return contrast(self.recipe.goodness(pair), self.recipe)
+
+    def hand_up(self, drive: Tensor) -> Tensor:
+        """The next block's input: the activity with no label, detached and normalised."""
+        return direction(self.activate(drive).flatten(1), self.recipe).view(drive.shape)
+
+
+def summaries(layers: Iterable[StackLayer], x: Tensor) -> Iterator[tuple[StackLayer, Tensor]]:
+    """Run each block once, and yield its layer and its summary, as they are asked for."""
+    for layer in layers:
+        drive = layer.block(x)
+        yield layer, layer.summarize(drive)
+        x = layer.hand_up(drive)
