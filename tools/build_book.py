@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 import nbformat
@@ -35,7 +35,8 @@ def build(output: Path, repository: str = "", commit: str = "") -> None:
     source, html = output / "source", output / "html"
     for folder in source, html:
         shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(ROOT / "book", source / "book", ignore=shutil.ignore_patterns(".*"))
+    private = shutil.ignore_patterns(".*", "my-work")  # chapter 11 saves the reader's models there
+    shutil.copytree(ROOT / "book", source / "book", ignore=private)
     shutil.copy(ROOT / "_toc.yml", source)
     notebooks = sorted(source.glob("book/*.ipynb"))
 
@@ -50,7 +51,7 @@ def build(output: Path, repository: str = "", commit: str = "") -> None:
             stamp(path, f"{url}@{commit}" if commit else url)
     (source / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
 
-    jupyter_book = Path(sys.executable).with_name("jupyter-book")
+    jupyter_book = Path(sysconfig.get_path("scripts"), "jupyter-book")
     command: list[str | Path] = [jupyter_book, "build", "-q", "-W", "--keep-going", source]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)  # problems go to stderr
     shutil.move(source / "_build/html", html)
