@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tarfile
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from PIL import Image
 from torchvision.datasets import CIFAR10, FashionMNIST
 
 import fftutorial as ff
-from fftutorial.data import datasets
+from fftutorial.data import datasets, downloads
 
 
 def md5(data):
@@ -61,11 +63,23 @@ def cache(tmp_path, monkeypatch):
 def server(cache, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            data = server.files[self.path[1:]]
+            manner, _, name = self.path[1:].rpartition("/")
+            if manner == "hanging":
+                return self.rfile.read()  # until the client leaves
+            if manner == "missing":
+                return self.send_error(404)
+            data = server.files.get(name, bytes(10**6))
             self.send_response(200)
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
-            self.wfile.write(server.spoil(data))
+            if manner == "stalling":
+                return self.rfile.read()
+            data = server.spoil(data)
+            step = {"trickling": 1, "slow": len(data) // 50}.get(manner, len(data))
+            with suppress(OSError):
+                for start in range(0, len(data), step):
+                    self.wfile.write(data[start : start + step])
+                    time.sleep(0.03)
 
         def log_message(self, *_):
             pass
@@ -73,8 +87,10 @@ def server(cache, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.files, server.spoil = {"reviews.tar.gz": REVIEWS}, bytes
     server.url = f"http://127.0.0.1:{server.server_port}/"
-    monkeypatch.setattr(datasets, "IMDB_ARCHIVE", {server.url + "reviews.tar.gz": md5(REVIEWS)})
-    monkeypatch.setattr(FashionMNIST, "mirrors", [server.url])
+    monkeypatch.setattr(datasets, "IMDB_ARCHIVE", {"reviews.tar.gz": md5(REVIEWS)})
+    for name in "IMDB_MIRRORS", "CIFAR_MIRRORS", "FASHION_MIRRORS":
+        monkeypatch.setattr(datasets, name, [server.url])
+    monkeypatch.setattr(FashionMNIST, "mirrors", [server.url + "missing/"])
     monkeypatch.setattr(CIFAR10, "url", server.url + "cifar-10-python.tar.gz")
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
@@ -104,6 +120,38 @@ def test_a_cut_or_damaged_download_leaves_nothing_behind(server, cache, spoil):
     assert len(ff.load_imdb().train_x) == 4
 
 
+@pytest.mark.parametrize(
+    ("manner", "reason"),
+    [
+        ("hanging", "timed out"),
+        ("stalling", "timed out"),
+        ("trickling", "too slow"),
+        ("missing", "404"),
+    ],
+)
+def test_a_bad_server_is_left_for_the_next(server, cache, monkeypatch, manner, reason):
+    monkeypatch.setattr(downloads, "PATIENCE", 0.5)
+    monkeypatch.setattr(datasets, "IMDB_MIRRORS", [f"{server.url}{manner}/"])
+    with pytest.raises(ff.DataUnavailableError, match=reason):
+        ff.load_imdb()
+    assert list(cache.iterdir()) == []
+    datasets.IMDB_MIRRORS.append(server.url)
+    assert len(ff.load_imdb().train_x) == 4
+
+
+def test_a_slow_but_steady_download_outlasts_the_patience(server, monkeypatch, capsys):
+    monkeypatch.setattr(downloads, "PATIENCE", 1.0)
+    monkeypatch.setattr(downloads, "SLOWEST", 10)
+    monkeypatch.setattr(datasets, "IMDB_MIRRORS", [server.url + "slow/"])
+    assert len(ff.load_imdb().train_x) == 4
+    assert "reviews.tar.gz: 100%" in capsys.readouterr().err
+
+
+def test_a_notebook_has_time_for_the_slowest_download_that_is_allowed(pytestconfig):
+    cifar_bytes = 170_498_071
+    assert cifar_bytes / downloads.SLOWEST + 200 < pytestconfig.getoption("nbmake_timeout")
+
+
 def test_an_interrupt_while_unpacking_leaves_nothing_behind(server, cache, monkeypatch):
     def interrupted(archive, folder, **_):
         archive.extract(archive.next(), folder, filter="data")
@@ -127,22 +175,46 @@ def test_offline_the_error_says_what_to_put_where_and_that_works(server, cache):
     assert len(ff.load_imdb().train_x) == 4 and (cache / "reviews.tar.gz").exists()
 
 
-def test_a_copy_with_files_missing_is_refused(server, cache):
+DAMAGE = {
+    "deleted": Path.unlink,
+    "emptied": lambda file: file.write_bytes(b""),
+    "misfiled": lambda file: file.rename(file.parent.with_name("neg") / "3_5.txt"),
+    "cut short": lambda file: file.write_bytes(file.read_bytes()[:4]),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_reviews_are_refused(server, cache, damage):
     ff.load_imdb()
-    (cache / "aclImdb/test/pos/2_5.txt").unlink()
-    with pytest.raises(ValueError, match="aclImdb is incomplete"):
+    DAMAGE[damage](cache / "aclImdb/test/pos/2_5.txt")
+    with pytest.raises(ValueError, match="aclImdb is incomplete or damaged"):
         ff.load_imdb()
 
 
-def test_fashion_mnist(server, monkeypatch):
+@pytest.mark.parametrize("damage", ["deleted", "emptied", "misfiled"])
+def test_reviews_that_were_damaged_before_their_first_use_are_refused(server, cache, damage):
+    with tarfile.open(fileobj=io.BytesIO(REVIEWS)) as archive:
+        archive.extractall(cache, filter="data")
+    DAMAGE[damage](cache / "aclImdb/test/pos/2_5.txt")
+    with pytest.raises(ValueError, match="aclImdb is incomplete or damaged"):
+        ff.load_imdb()
+
+
+def test_fashion_mnist_is_checked_each_time(server, cache, monkeypatch):
     for name, _ in FashionMNIST.resources:
         images = struct.pack(">4i", 2051, 2, 28, 28) + bytes([255]) * 784 + bytes(784)
         labels = struct.pack(">2i", 2049, 2) + bytes([7, 3])
         server.files[name] = gzip.compress(images if "images" in name else labels)
     sums = [(name, md5(server.files[name])) for name, _ in FashionMNIST.resources]
     monkeypatch.setattr(FashionMNIST, "resources", sums)
+    unpacked = {name[:-3]: md5(gzip.decompress(server.files[name])) for name, _ in sums}
+    monkeypatch.setattr(datasets, "FASHION_FILES", unpacked)
     x, y, x_test, _ = ff.load_fashion_mnist()
     assert x.mean(1).tolist() == [1, 0] and y.tolist() == [7, 3] and x_test.shape == (2, 784)
+
+    (cache / "FashionMNIST/raw/t10k-labels-idx1-ubyte").write_bytes(labels[:-1] + bytes([4]))
+    with pytest.raises(ValueError, match="t10k-labels-idx1-ubyte has the wrong checksum"):
+        ff.load_fashion_mnist()
 
 
 def test_cifar_from_a_folder_says_so_and_equals_the_original(server, cache, monkeypatch, capsys):
@@ -154,6 +226,10 @@ def test_cifar_from_a_folder_says_so_and_equals_the_original(server, cache, monk
             Image.fromarray(row.reshape(3, 32, 32).transpose(1, 2, 0)).save(folder / f"{n}.png")
     from_folder = ff.load_cifar10()
     assert "not from the original" in capsys.readouterr().out
+    Image.new("RGB", (32, 32)).save(cache / "cifar10/test/bird/1.png")
+    with pytest.raises(ValueError, match="files have changed"):
+        ff.load_cifar10()
+    capsys.readouterr()
 
     batch = pickle.dumps({"data": rows, "labels": [0, 1, 0, 1], "label_names": ["a", "b"]})
     archive = tar({f"{CIFAR10.base_folder}/batch": batch})
@@ -167,12 +243,26 @@ def test_cifar_from_a_folder_says_so_and_equals_the_original(server, cache, monk
     assert all(map(torch.equal, from_folder, original))
     assert torch.equal(original.train_x, torch.tensor(rows) / 255)
 
+    (cache / CIFAR10.base_folder / "batch").write_bytes(batch[:-1])
+    with pytest.raises(ValueError, match="cifar-10-batches-py is incomplete or damaged"):
+        ff.load_cifar10()
+
+
+def test_cifar_tries_the_mirrors_and_then_its_authors(server, monkeypatch):
+    monkeypatch.setattr(datasets, "CIFAR_MIRRORS", [server.url + "missing/"])
+    with pytest.raises(ff.DataUnavailableError, match=r"missing/cifar.*404.*wrong checksum"):
+        ff.load_cifar10()
+
 
 @pytest.mark.parametrize(("required", "outcome"), [("", "1 failed, 1 skipped"), ("1", "2 failed")])
-def test_only_missing_data_skips_a_notebook(tmp_path, required, outcome):
+def test_only_missing_data_skips_a_notebook(tmp_path, required, outcome, server):
     root = Path(__file__).parent.parent
     (tmp_path / "conftest.py").write_bytes((root / "conftest.py").read_bytes())
-    missing = "class DataUnavailableError(OSError): ...\nraise DataUnavailableError('put it here')"
+    missing = (
+        "from fftutorial.data import downloads\n"
+        "downloads.PATIENCE = 0.5\n"
+        f"downloads.fetch('data', ['{server.url}trickling/'], {{'data.zip': ''}})"
+    )
     for name, source in {"missing": missing, "broken": "1 / 0"}.items():
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
         nbformat.write(notebook, tmp_path / f"{name}.ipynb")
@@ -183,4 +273,4 @@ def test_only_missing_data_skips_a_notebook(tmp_path, required, outcome):
         capture_output=True,
         text=True,
     )
-    assert outcome in done.stdout and "put it here" in done.stdout
+    assert outcome in done.stdout and "too slow" in done.stdout
