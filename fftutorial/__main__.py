@@ -34,7 +34,7 @@ def _parser() -> argparse.ArgumentParser:
         help="%(choices)s (default: the one that the recipe is for)",
     )
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
-    add("--device", metavar="D", help="cpu, cuda, cuda:1 or mps (default: the best one present)")
+    add("--device", metavar="D", help="cpu, cuda, cuda:1 or mps (default: cuda if usable, or cpu)")
     add("--save", type=Path, metavar="FILE", help="write the trained network to this file")
     add("--json", action="store_true", help="print the result as one JSON object")
     return parser

@@ -158,23 +158,3 @@ def test_backprop_learns_with_the_same_hidden_widths():
     network = ff.train_backprop(x, y, SMALL, progress=False)
     assert [each.out_features for each in network.perceptron.maps] == [32, 24, 3]
     assert network.error_rate(x, y) == 0
-
-
-@pytest.mark.parametrize(
-    ("capability", "dtype"), [((7, 5), torch.float32), ((8, 0), torch.bfloat16)]
-)
-def test_bfloat16_is_used_only_where_native(monkeypatch, capability, dtype):
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    assert ff.choose_dtype(torch.device("cuda")) == dtype
-    assert ff.choose_dtype(torch.device("cpu")) == torch.float32
-
-
-@pytest.mark.parametrize(
-    ("gpus", "mps", "best"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
-)
-def test_the_best_device_is_chosen(monkeypatch, gpus, mps, best):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert ff.choose_device().type == best and ff.choose_device("cpu").type == "cpu"

@@ -1,5 +1,7 @@
 """Where the work runs, in which precision, and from which random numbers."""
 
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -7,17 +9,26 @@ from itertools import count
 import torch
 from torch import Tensor
 
+AMD_WITH_BFLOAT16 = "gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"
+
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:
-    """Return the device asked for, or else the best one present: CUDA, MPS, CPU."""
+    """Return the device asked for, or else a CUDA GPU that this PyTorch can use, or the CPU.
+
+    Apple's "mps" is untested, so it is used only when asked for.
+    """
     present = {
         "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
         "mps": int(torch.backends.mps.is_available()),
         "cpu": 1,
     }
-    kinds = [kind for kind, number in present.items() if number]
     if device is None:
-        return torch.device(kinds[0])
+        try:
+            return choose_device("cuda" if present["cuda"] else "cpu")
+        except ValueError as error:
+            warnings.warn(f"using the CPU, because {error}", stacklevel=2)
+            return torch.device("cpu")
+    kinds = [kind for kind, number in present.items() if number]
     problem = f"device '{device}' is not available; this machine has: {', '.join(kinds)}"
     try:
         chosen = torch.device(device)
@@ -25,14 +36,34 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
         raise ValueError(problem) from None
     if (chosen.index or 0) >= present.get(chosen.type, 0):
         raise ValueError(problem)
+    if chosen.type == "cuda" and not _has_kernels(chosen):
+        raise ValueError(
+            f"PyTorch {torch.__version__} was not built for the "
+            f"{torch.cuda.get_device_name(chosen)}; pytorch.org lists other builds"
+        )
     return chosen
+
+
+def _has_kernels(gpu: torch.device) -> bool:
+    """Whether PyTorch was compiled for this card. `is_available` asks only about the driver."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    if not built:  # ROCm names its targets otherwise
+        return True
+    card = torch.cuda.get_device_capability(gpu)
+    # Machine code ("sm") suits later cards of its generation; "compute" suits all later cards.
+    return any(
+        (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+        for kind, major, minor in built
+    )
 
 
 def choose_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
     """Return the type for matrix products. "auto" means bfloat16 only where it is native."""
     if precision != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16}[precision]
-    if device.type == "cuda":
+    if device.type == "cuda" and torch.version.hip:  # ROCm's "capability" is not NVIDIA's
+        native = torch.cuda.get_device_properties(device).gcnArchName.startswith(AMD_WITH_BFLOAT16)
+    elif device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8  # Ampere or later; not a T4
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

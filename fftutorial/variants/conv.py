@@ -61,11 +61,13 @@ class ConvLayer(Learner):
         self.weight = initial_weights(channels, inputs, 3, 3, fan_in=9 * inputs)
         self.batch_norm = nn.BatchNorm2d(channels)
         self.gates = nn.Parameter(torch.zeros(n_classes, 4 * channels))  # 4 quarters of an image
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, x: Tensor) -> Tensor:
         """Map images to activity: (rows, channels, side, side)."""
-        x = F.conv2d(x, self.weight.to(x.dtype), padding=1)
+        # Channels last is faster, but on Apple's GPUs it spoils the gradients of batch norm.
+        layout = torch.contiguous_format if x.is_mps else torch.channels_last
+        weight = self.weight.to(x.dtype, memory_format=layout)
+        x = F.conv2d(x.contiguous(memory_format=layout), weight, padding=1)
         x = F.max_pool2d(x, 2, ceil_mode=True) if self.pool else x
         if self.training and x[:, 0].numel() == 1:  # batch normalisation refuses a single value
             return self.recipe.activation(self.batch_norm(x.repeat(2, 1, 1, 1))[:1])
@@ -109,7 +111,7 @@ class ConvNetwork(GoodnessClassifier[ConvRecipe]):
 
     def climb(self, rows: Tensor) -> Iterator[Tensor]:
         """Yield each layer's goodness (rows, classes) for encoded rows, as it is asked for."""
-        x = as_images(rows).contiguous(memory_format=torch.channels_last)
+        x = as_images(rows)
         for layer in self.layers:
             activity = layer(x)
             yield layer.goodness(activity)
