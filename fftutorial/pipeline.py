@@ -1,12 +1,14 @@
-"""One group of layers in each process: `torchrun --nproc-per-node 2 -m fftutorial.pipeline`.
+"""One group of layers in each process: `python -m fftutorial.pipeline --processes 2`.
 
-While they train, the only messages are activity, which goes up the stack.
+While they train, the only messages are activity, which goes up the stack. To span machines, start
+it with torchrun, or set RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT yourself.
 """
 
 import argparse
 import json
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -15,6 +17,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.multiprocessing.spawn import ProcessExitedException, spawn
 
 from .data.checks import Data, as_training_set
 from .data.datasets import load_mnist
@@ -88,10 +91,9 @@ def train_pipelined(
 
 def main() -> None:
     """Train on MNIST's training split, and have process 0 print one JSON object."""
-    parser = argparse.ArgumentParser(
-        prog="torchrun ... -m fftutorial.pipeline", description=__doc__
-    )
+    parser = argparse.ArgumentParser(prog="python -m fftutorial.pipeline", description=__doc__)
     add = parser.add_argument
+    add("--processes", type=int, default=2, help="how many to start, unless RANK is set")
     add("--widths", type=int, nargs="+", default=PIPELINE.widths, help="units in each layer")
     add("--epochs", type=int, default=PIPELINE.epochs)
     add("--seed", type=int, default=0)
@@ -99,27 +101,47 @@ def main() -> None:
     add("--patience", type=float, default=120, help="seconds to wait for another process")
     add("--save", type=Path, metavar="FILE", help="where process 0 writes the trained network")
     options = parser.parse_args()
-    if "RANK" not in os.environ:
-        parser.error("start this with torchrun")
-    leader = os.environ["RANK"] == "0"
+    if "RANK" in os.environ:
+        return _work(int(os.environ["RANK"]), options, int(os.environ["WORLD_SIZE"]))
+    if not 1 <= options.processes <= len(options.widths):
+        parser.error(f"--processes must be from 1 to {len(options.widths)}, the number of layers")
+    if options.processes > 1:
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # or they would fight over the cores
+    # They find each other through a file: torchrun's way needs libuv, which Windows builds lack.
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            spawn(_work, (options, options.processes, f"{folder}/meeting"), options.processes)
+        except ProcessExitedException as error:
+            sys.exit(f"fftutorial.pipeline: error: {error}")
+
+
+def _work(rank: int, options: argparse.Namespace, count: int, meeting: str = "") -> None:
+    """Be one of `count` processes, which meet through a file or else at MASTER_ADDR."""
+    leader = rank == 0
     try:
         if options.save and leader:
             check_destination(options.save)
         recipe = PIPELINE.but(widths=tuple(options.widths), epochs=options.epochs)
-        device = str(choose_device(f"cuda:{os.environ['LOCAL_RANK']}" if options.cuda else "cpu"))
+        gpu = rank if meeting else os.environ.get("LOCAL_RANK", 0)
+        device = str(choose_device(f"cuda:{gpu}" if options.cuda else "cpu"))
         if options.cuda:
             torch.cuda.set_device(device)
         x, y, x_val, y_val = load_mnist().for_validation()
         torch.optim.AdamW([torch.zeros(1)])  # its one-off imports are not training time
-        patience = timedelta(seconds=options.patience)
-        dist.init_process_group("nccl" if options.cuda else "gloo", timeout=patience)
+        dist.init_process_group(
+            "nccl" if options.cuda else "gloo",
+            timeout=timedelta(seconds=options.patience),
+            world_size=count,
+            rank=rank,
+            store=dist.FileStore(meeting, count) if meeting else None,
+        )
         start = time.perf_counter()
         network = train_pipelined(x, y, recipe, seed=options.seed, device=device)
         seconds = time.perf_counter() - start
         dist.destroy_process_group()
         if leader:
             report = {
-                "processes": int(os.environ["WORLD_SIZE"]),
+                "processes": count,
                 "threads": torch.get_num_threads(),
                 "rows_per_second": recipe.epochs * len(x) / seconds,
                 "validation_error": network.error_rate(x_val, y_val),
@@ -128,7 +150,7 @@ def main() -> None:
             if options.save:
                 save(network, options.save)
     except (ValueError, FloatingPointError, OSError) as error:
-        sys.exit(f"fftutorial.pipeline, process {os.environ['RANK']}: error: {error}")
+        sys.exit(f"fftutorial.pipeline, process {rank}: error: {error}")
 
 
 if __name__ == "__main__":
