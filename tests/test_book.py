@@ -40,10 +40,22 @@ def test_stored_outputs_are_clean_and_figures_have_alt_text(path):
 def test_a_notebook_is_ready_for_colab(path):
     notebook = read(path)
     set_up = code_cells(notebook)[0].source
-    assert notebook.metadata.accelerator == "GPU"
     assert BLANK_SOURCE in set_up and set_up == code_cells(read(NOTEBOOKS[0]))[0].source
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert not re.search(r"```\{|\{\w+\}`", prose), "MyST shows as raw text in Jupyter"
+
+
+@each_notebook
+def test_a_notebook_asks_colab_for_a_gpu_only_if_it_uses_one(path):
+    notebook = read(path)
+    uses_one = any(
+        re.search(
+            r"ff\.(choose_device\(\)|(run|train|train_unlabelled|train_backprop)\()", cell.source
+        )
+        and 'device="cpu"' not in cell.source
+        for cell in code_cells(notebook)
+    )
+    assert (notebook.metadata.get("accelerator") == "GPU") == uses_one
 
 
 def test_refresh_drops_bars_keeps_warnings_and_writes_only_on_success(tmp_path):

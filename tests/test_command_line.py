@@ -80,11 +80,12 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, source):
             call(*git, *step, check=True)
         package = f"git+{copy.as_uri()}"
     call(*pip, "install", *offline, "--target", target, package, check=True)
-    shutil.rmtree(copy)
+    copy.rename(tmp_path / "moved away")  # Windows would not delete git's read-only files
 
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}, "check": True}
     probe = "import fftutorial as ff; ff.recorded_network('classic'); print(ff.__file__)"
     assert call(sys.executable, "-c", probe, **outside).stdout.startswith(str(target))
-    lines = call(target / "bin/fftutorial", "--recipe", "quick", **outside).stdout.splitlines()
+    [program] = target.glob("*/fftutorial.exe" if os.name == "nt" else "bin/fftutorial")
+    lines = call(program, "--recipe", "quick", **outside).stdout.splitlines()
     assert lines[1].startswith("training error") and lines[2].startswith("test error")
     assert float(lines[2].split()[-1].rstrip("%")) <= 2.0

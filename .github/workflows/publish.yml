@@ -5,24 +5,47 @@ on:
     branches: [main]
   workflow_dispatch:
 
-permissions:
-  contents: write
+permissions: {}
 
 concurrency: publish
 
 jobs:
-  publish:
+  build:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    permissions:
+      contents: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
+          python-version: "3.13"
+      - name: Install PyTorch without CUDA
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install torch torchvision --index-url https://download.pytorch.org/whl/cpu
       - run: make book
-      # A branch, not a Pages artifact: Colab can open only notebooks that are in the repository.
-      - name: Push the site to gh-pages
+      # Colab can open only notebooks that are in the repository.
+      - name: Push the book to gh-pages, for the Colab buttons
         run: |
           git config user.name "$GITHUB_ACTOR"
           git config user.email "$GITHUB_ACTOR@users.noreply.github.com"
           pipx run ghp-import --no-jekyll --no-history --force --push _build/html
+      - uses: actions/upload-pages-artifact@v5
+        with:
+          path: _build/html
+
+  # A push by a workflow starts no Pages build, so the site is deployed from the artifact.
+  deploy:
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - id: deployment
+        uses: actions/deploy-pages@v5

@@ -9,14 +9,40 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  linux:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
+          python-version: "3.13"
+      - name: Install PyTorch without CUDA
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install torch torchvision --index-url https://download.pytorch.org/whl/cpu
       - run: make lint test test-book
         env:
           CHROMIUM: google-chrome
+
+  # The README's commands without make. On these systems the usual PyTorch has no CUDA.
+  others:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: windows-latest, python: .venv\Scripts\python }
+          - { os: macos-latest, python: .venv/bin/python }
+    name: ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.13"
+      - run: python -m venv .venv
+      - run: ${{ matrix.python }} -m pip install -r requirements.txt
+      - run: ${{ matrix.python }} -m fftutorial
+      - run: ${{ matrix.python }} -m tools.build_book
+      - run: ${{ matrix.python }} -m pytest --nbmake --ignore tests/browser
