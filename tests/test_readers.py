@@ -81,6 +81,8 @@ def test_a_harmless_difference_gives_the_clean_table(saved, form):
         (CLEAN.replace("0\n", "0 g\n"), "'mass'.* '3750 g'", None),
         (CLEAN.replace("0\n", "0%\n"), "'mass'.* '3750%'", None),
         (CLEAN.replace("950", "inf"), "'mass'.* 'inf'", None),
+        ("kind;mass\na;950\nb;3.751\n", "'mass'.* '3.751'", None),
+        ("\n" + CLEAN, "blank first line", {"skiprows": 1}),
         ("My birds\n" + CLEAN, "title", {"skiprows": 1}),
         ("My birds,,,\n" + CLEAN, "title", {"skiprows": 1}),
         (CLEAN + "Total,,181.1,18000\n", "'Total', looks like a total", {"skipfooter": 1}),

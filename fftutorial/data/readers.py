@@ -101,8 +101,8 @@ def _read_cells(path: Path, options: dict[str, Any]) -> pd.DataFrame:
         raise ValueError("save it as CSV in UTF-8, or pass encoding='cp1252' or its like") from None
     except (pd.errors.ParserError, csv.Error) as error:
         raise ValueError(
-            f"it is empty, or its rows do not line up ({error}). Pass skiprows= for a title, or "
-            "sep= for the separator. A cell that holds the separator needs quotation marks"
+            f"it is empty, or its rows do not line up ({error}). Pass skiprows= for a title or a "
+            "blank first line, or sep= for the separator. Quote any cell that holds the separator"
         ) from None
     short = cells.isna().any(axis=1)
     cells = cells.fillna("").apply(lambda column: column.str.strip().str.normalize("NFC"))
@@ -154,15 +154,15 @@ def _as_numbers(cells: pd.Series, decimal: str, thousands: str) -> pd.Series:
         plain = plain.str.translate(str.maketrans(decimal + ".", "." + decimal))
     numbers = pd.to_numeric(plain, errors="coerce")
     odd = cells.notna() & ~np.isfinite(numbers)
-    if not decimal and plain.dropna().str.fullmatch(r"-?\d{1,3}(\.\d{3})?").all():
-        # Beside 950, with its lack of decimals, 1.200 may well be twelve hundred.
-        in_hundreds = plain.str.fullmatch(r"\d{3}", na=False).any()
-        odd |= in_hundreds & plain.str.fullmatch(r"[1-9]\d*\.\d\d0", na=False)
+    if not decimal and plain.dropna().str.fullmatch(r"-?(0|[1-9]\d{0,2}(\.\d{3})?)").all():
+        # Beside a bare 950, 1.200 may well be twelve hundred.
+        in_hundreds = plain.str.fullmatch(r"-?\d{3}", na=False).any()
+        odd |= in_hundreds & plain.str.contains(".", regex=False, na=False)
     if odd.any():
         raise ValueError(
             f"{cells.name!r} holds numbers, but data row {odd.idxmax() + 1} has "
-            f"{cells[odd].iloc[0]!r}. Mend it, or say what it means with decimal=',', "
-            f"thousands=',', gaps=[{cells[odd].iloc[0]!r}] or words=[{cells.name!r}]"
+            f"{cells[odd].iloc[0]!r}. Mend it, name the file's marks with decimal= and "
+            f"thousands=, or pass gaps=[{cells[odd].iloc[0]!r}] or words=[{cells.name!r}]"
         )
     return numbers
 
