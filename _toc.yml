@@ -13,11 +13,13 @@ parts:
     chapters:
       - file: book/07-from-7-percent-to-1-3
       - file: book/08-making-it-fast
+      - file: book/one-page
   - caption: "Part III: Beyond MNIST"
     chapters:
       - file: book/09-colour-images
       - file: book/10-text
       - file: book/11-your-own-data
+      - file: book/your-own-network
   - caption: "Part IV: The rest of the paper"
     chapters:
       - file: book/12-learning-without-labels

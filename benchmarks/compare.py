@@ -4,10 +4,8 @@ Everything runs on the CPU, and needs a quiet machine. Memory is measured on Lin
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -19,6 +17,7 @@ import fftutorial as ff
 from fftutorial.experiments.recipes import CLASSIC_ROWS
 
 from .plain import PlainNetwork
+from .stopwatch import seconds
 from .storing import store
 
 CPU = torch.device("cpu")
@@ -26,16 +25,6 @@ PRECISIONS = ["float32", "bfloat16"] if ff.choose_dtype(CPU) == torch.bfloat16 e
 
 Row = tuple[str, float, str, float]  # our work, its cost; the yardstick, its cost
 train = partial(ff.train, device=CPU, progress=False)
-
-
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median time of `work`."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def seconds_per_step(take_steps: Callable[[int], object]) -> float:

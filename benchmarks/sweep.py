@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -13,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import fftutorial as ff
 from fftutorial.data.datasets import DATASETS, cifar10_folder
 
+from .stopwatch import seconds
 from .storing import store
 
 DEVICE = ff.choose_device()
@@ -33,16 +33,6 @@ COMMANDS = {
     "`import torch`, for comparison": ["-c", "import torch"],
     "`--recipe quick`, start to finish": ["-m", "fftutorial", "--recipe", "quick"],
 }
-
-
-def seconds(work: Callable[[], object], repeats: int = 2) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        ff.synchronize(DEVICE)
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def time_shape(recipe: ff.Recipe, rows: int, classes: int) -> list[float]:

@@ -18,12 +18,8 @@ from .data.images import (
     hybrid_images as hybrid_images,
     jitter as jitter,
 )
-from .data.readers import (
-    read_features as read_features,
-    read_picture as read_picture,
-    read_pictures as read_pictures,
-    read_table as read_table,
-)
+from .data.pictures import read_picture as read_picture, read_pictures as read_pictures
+from .data.tables import read_features as read_features, read_table as read_table
 from .engine.device import (
     choose_device as choose_device,
     choose_dtype as choose_dtype,

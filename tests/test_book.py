@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from inspect import ismodule
 from statistics import mean
 
@@ -11,6 +12,7 @@ import pytest
 import fftutorial as ff
 from benchmarks.record import EXPERIMENTS
 from fftutorial.saving import describe
+from tools import notebooks
 from tools.build_book import BLANK_SOURCE
 from tools.notebooks import NOTEBOOKS, ROOT, code_cells, is_current, read
 from tools.refresh import refresh
@@ -58,9 +60,41 @@ def test_a_notebook_asks_colab_for_a_gpu_only_if_it_uses_one(path):
     assert (notebook.metadata.get("accelerator") == "GPU") == uses_one
 
 
+def test_outputs_go_stale_with_the_package_code_that_they_use_and_no_other(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "fftutorial", tmp_path / "fftutorial")
+    monkeypatch.setattr(notebooks, "ROOT", tmp_path)
+    code = "import fftutorial as ff\nfrom fftutorial import plots\nff.train"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+
+    def goes_stale(module, old, new):
+        notebook.metadata.outputs_from = notebooks.fingerprint(notebook)
+        path = tmp_path / "fftutorial" / module
+        source = path.read_text(encoding="utf-8")
+        assert old in source
+        path.write_text(source.replace(old, new), encoding="utf-8")
+        return not is_current(notebook)
+
+    assert goes_stale("engine/stages.py", "WARM_UP = 0.05", "WARM_UP = 0.06")
+    assert goes_stale("step.py", "activity.detach()", "activity")
+    assert goes_stale("plots.py", "#0072B2", "#0072B3")
+    assert not goes_stale("step.py", "The update:", "An update:")
+    assert not goes_stale("step.py", "# it stops at", "# ends at")
+    assert not goes_stale("pipeline.py", "epochs=1", "epochs=2")
+
+
+def test_the_one_page_script_is_short_plain_and_the_one_in_its_chapter():
+    script = (ROOT / "book/one_page.py").read_text(encoding="utf-8").strip()
+    assert script in [cell.source for cell in code_cells(read(ROOT / "book/one-page.ipynb"))]
+    assert len(script.splitlines()) <= 105
+    assert re.findall(r"fftutorial[\w., ]*\w", script) == ["fftutorial import load_mnist"]
+
+
 def test_refresh_drops_bars_keeps_warnings_and_writes_only_on_success(tmp_path):
     path = tmp_path / "n.ipynb"
-    sources = "import tqdm; sum(tqdm.trange(3))", "import warnings; warnings.warn('look')"
+    sources = (
+        "import tqdm; sum(tqdm.trange(3)) + sum(tqdm.tqdm(iter([0])))",
+        "import warnings; warnings.warn('look')",
+    )
     nbformat.write(nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)]), path)
     refresh(path)
     notebook = read(path)

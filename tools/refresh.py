@@ -1,4 +1,4 @@
-"""Run notebooks and store their outputs. With no arguments, those whose code has changed."""
+"""Run notebooks and store their outputs. With no arguments, those that are out of date."""
 
 import argparse
 import re
@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 
 from .notebooks import NOTEBOOKS, code_cells, fingerprint, is_current, read
 
-PROGRESS_BAR = re.compile(r".*\d+%\|.*\|.*\]")
+PROGRESS_BAR = re.compile(r".*(\d+%\|.*\||\d+it \[).*\]")
 
 
 def refresh(path: Path) -> None:

@@ -1,6 +1,8 @@
 """Turn the caller's data into tensors, or say what is wrong with it. Nothing is modified."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +52,15 @@ STRING_ADVICE = {
     "x": "use the text recipe with `train`, or make rows with `Vocabulary.learn`",
     "y": "number the classes with numpy.unique(y, return_inverse=True)",
 }
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Say which file a complaint is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def _holds_strings(data: Any) -> bool:

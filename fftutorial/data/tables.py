@@ -1,24 +1,22 @@
-"""Your own files: a table, or folders of pictures. What could be misread is refused, by name."""
+"""Your own tables. Pandas reads them, and what it could have misread is refused, by name."""
 
 import csv
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from pandas.api.types import is_numeric_dtype
-from PIL import Image, ImageOps
-from torch import Tensor
+
+from .checks import naming
 
 GAPS = "", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"
 # What a person would call a number: 12, 1,5, $3 750, 45% or 60 kg, but not 1st.
 MEANT_AS_NUMBER = r"\W*\d[\d\s.,'\u2019]*(?:[eE][-+]?\d+|(?!st|nd|rd|th)[a-zA-Z]{1,3})?\W*"
+GROUPED = re.compile(r"-?(0|[1-9]\d{0,2}(\.\d{3})?)")  # could a point here mark thousands?
 TOTAL = r"(?i)(grand |sub)?(totals?|sum|mean|average)\W*"
-NOT_PICTURES = ".txt", ".md", ".csv", ".json", ".xml", ".db", ".ini"  # notes, and Windows's files
 
 
 def read_table(
@@ -33,7 +31,7 @@ def read_table(
         options: Those of `read_features`.
     """
     table = read_features(path, **options)
-    with _naming(path):
+    with naming(path):
         name = _find(label, table)
         x, y = table.drop(columns=name), table[name]
         if y.isna().any() and not skip_unlabelled:
@@ -72,7 +70,7 @@ def read_features(
         words: Columns to take as written, even if they look like numbers or gaps.
         options: For `pandas.read_csv`, such as `encoding`, `sep`, `skiprows` or `skipfooter`.
     """
-    with _naming(path):
+    with naming(path):
         table = _read_cells(Path(path).expanduser(), options)
         as_written = [_find(name, table) for name in words]
         columns = {}
@@ -142,6 +140,7 @@ def _find(name: str, table: pd.DataFrame) -> str:
 
 def _meant_as_numbers(cells: pd.Series) -> bool:
     """Whether at least half of the cells, or of the different values, look like numbers."""
+    cells = cells.iloc[:: len(cells) // 2000 + 1]  # a sample is enough to tell
     looks = cells.map(re.compile(MEANT_AS_NUMBER).fullmatch).notna()
     return cells.empty or max(looks.mean(), looks[~cells.duplicated()].mean()) >= 0.5
 
@@ -154,7 +153,7 @@ def _as_numbers(cells: pd.Series, decimal: str, thousands: str) -> pd.Series:
         plain = plain.str.translate(str.maketrans(decimal + ".", "." + decimal))
     numbers = pd.to_numeric(plain, errors="coerce")
     odd = cells.notna() & ~np.isfinite(numbers)
-    if not decimal and plain.dropna().str.fullmatch(r"-?(0|[1-9]\d{0,2}(\.\d{3})?)").all():
+    if not decimal and all(map(GROUPED.fullmatch, plain.dropna())):
         # Beside a bare 950, 1.200 may well be twelve hundred.
         in_hundreds = plain.str.fullmatch(r"-?\d{3}", na=False).any()
         odd |= in_hundreds & plain.str.contains(".", regex=False, na=False)
@@ -185,87 +184,3 @@ def _check_last_row(x: pd.DataFrame, y: pd.Series) -> None:
             f"the last row, {last!r}, looks like a total or a note. "
             f"Pass skipfooter=1, or words=[{y.name!r}] if it is a class"
         )
-
-
-def read_pictures(
-    folder: str | Path, size: int | tuple[int, int], *, background: str = "white"
-) -> tuple[Tensor, Tensor, list[str]]:
-    """Read a folder that has one folder of pictures for each class, as `read_picture` would.
-
-    Returns images (rows, 3, height, width), their labels from 0, and the names of the classes.
-    """
-    folder = Path(folder).expanduser()
-    entries, layout = _visible(folder), "it needs one folder of pictures for each class"
-    if not entries:
-        raise ValueError(f"{folder} has no pictures: {layout}")
-    files, labels = [], []
-    for label, entry in enumerate(entries):
-        if not entry.is_dir():
-            raise ValueError(f"{entry} is in no class's folder")
-        if not any(each.is_file() for each in _visible(entry)):
-            raise ValueError(f"{folder} has no pictures directly in {entry.name!r}: {layout}")
-        found = list(_files_below(entry))
-        files += found
-        labels += [label] * len(found)
-    images = torch.empty(len(files), 3, *_height_and_width(size))
-    for image, file in zip(images, files, strict=True):
-        image.copy_(read_picture(file, size, background=background))
-    return images, torch.tensor(labels), [entry.name for entry in entries]
-
-
-def read_picture(
-    path: str | Path, size: int | tuple[int, int], *, background: str = "white"
-) -> Tensor:
-    """Read a picture as a viewer shows it. Return (3, height, width), with values from 0 to 1.
-
-    Args:
-        path: A file in any format that Pillow reads.
-        size: What to stretch it to: a side, or (height, width).
-        background: The colour that shows through where it is transparent.
-    """
-    height, width = _height_and_width(size)
-    with Path(path).expanduser().open("rb") as file, _naming(path):
-        try:
-            picture = ImageOps.exif_transpose(Image.open(file))
-        except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-            raise ValueError(f"it cannot be read as a picture ({error})") from None
-        if picture.mode in ("I", "F"):
-            raise ValueError("its 32-bit values have no fixed white; save it with 8 or 16 bits")
-        if picture.mode.startswith("I;16"):  # `convert` would clip these at 255
-            picture = Image.fromarray((np.array(picture) >> 8).astype(np.uint8))
-        picture = picture.convert("RGBA")
-        shown = Image.alpha_composite(Image.new("RGBA", picture.size, background), picture)
-        if shown.getcolors(1) and not picture.getchannel("A").getcolors(1):
-            raise ValueError(f"its drawing is invisible on {background}; pass another background=")
-    pixels = np.array(shown.convert("RGB").resize((width, height), Image.Resampling.BILINEAR))
-    return torch.from_numpy(pixels).movedim(2, 0).contiguous() / 255
-
-
-def _height_and_width(size: int | tuple[int, int]) -> tuple[int, int]:
-    sides = np.array([size, size] if np.ndim(size) == 0 else size)
-    if sides.shape != (2,) or sides.dtype.kind != "i" or sides.min() < 1:
-        raise ValueError(f"size must be a number of pixels, or (height, width), not {size!r}")
-    return int(sides[0]), int(sides[1])
-
-
-def _visible(folder: Path) -> list[Path]:
-    """What a folder holds, less notes and hidden files, in the same order on every system."""
-    return [
-        entry
-        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name)
-        if not entry.name.startswith((".", "__MACOSX"))
-        and (entry.is_dir() or entry.suffix.lower() not in NOT_PICTURES)
-    ]
-
-
-def _files_below(folder: Path) -> Iterator[Path]:
-    for entry in _visible(folder):
-        yield from _files_below(entry) if entry.is_dir() else [entry]
-
-
-@contextmanager
-def _naming(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
