@@ -34,11 +34,9 @@ class Network(nn.Module):
         return x / size, LABEL_VALUE / size
 
     def climb(self, image, strength, labels):
-        """Yield each layer's goodness (versions, rows), for labels of that shape."""
+        """Yield each layer's goodness (passes, rows), given a label for each."""
         first, *later = self.layers
-        drive = F.linear(
-            image, first.weight[:, :-CLASSES], first.bias
-        )  # for all labels
+        drive = F.linear(image, first.weight[:, :-CLASSES], first.bias)
         h = (drive + strength * first.weight[:, -CLASSES:].T[labels]).relu()
         yield h.square().mean(-1)
         for layer in later:
@@ -60,10 +58,8 @@ def choose(goodness, y, focus):
     if focus >= 1:
         return wrong, every, torch.full((len(y),), 1 / len(y))
     slope = torch.sigmoid(goodness[every, wrong] - goodness[every, y]) + 1e-20
-    chance, count = (
-        0.75 * slope / slope.sum() + 0.25 / len(y),
-        math.ceil(focus * len(y)),
-    )
+    chance = 0.75 * slope / slope.sum() + 0.25 / len(y)  # hard rows mostly (chapter 8)
+    count = math.ceil(focus * len(y))
     darts = (torch.arange(count) + torch.rand(())) / count  # evenly spaced draws
     rows = torch.searchsorted(chance.cumsum(0), darts).clamp(max=len(y) - 1)
     return wrong, rows, 1 / (chance[rows] * count * len(y))

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from .classifier import GoodnessClassifier, Lesson
-from .data.checks import MAX_CLASSES, Data, Rows, as_examples
+from .data.checks import MAX_CLASSES, Data, Rows, as_examples, as_labels
 from .data.layout import Layout
 from .engine.batches import Stream
-from .engine.stages import Stage
+from .engine.stages import Stage, count_epochs
 from .scaling import feature_scales
 from .settings import STACK, StackRecipe, is_count
 from .stack import StackLayer, summaries
@@ -56,7 +56,7 @@ class Stack(GoodnessClassifier[StackRecipe]):
             raise ValueError("two blocks share weights, so one's loss would train the other")
         self.layers = nn.ModuleList(StackLayer(block, int(n_classes), recipe) for block in blocks)
         tables = nn.Embedding, nn.EmbeddingBag
-        self.reads_tokens = any(isinstance(each, tables) for each in blocks[0].modules())
+        self.has_embedding = any(isinstance(each, tables) for each in blocks[0].modules())
         if weights:
             self.to(weights[0].device, weights[0].dtype)
 
@@ -78,50 +78,57 @@ class Stack(GoodnessClassifier[StackRecipe]):
 
     # The input.
 
-    @property
-    def _standardizes(self) -> bool:
-        return self.recipe.standardize and not self.reads_tokens
+    def _standardizes(self, x: Rows) -> bool:
+        return self.recipe.standardize and (x.dtype.is_floating_point or not self.has_embedding)
+
+    def _examples(self, x: Data | Rows) -> Rows:
+        rows = as_examples(self.layout.reorder(x) if self.layout else x)
+        if self.is_calibrated and self._standardizes(rows) and rows.shape[1] != len(self.mean):
+            raise ValueError(ANOTHER_SHAPE.format(tuple(rows.shape[1:]), len(self.mean)))
+        return rows
 
     def check(self, x: Data | Rows) -> Rows:
-        rows = as_examples(self.layout.reorder(x) if self.layout else x)
-        if self._standardizes and self.is_calibrated:
-            if rows.shape[1] != len(self.mean):
-                raise ValueError(ANOTHER_SHAPE.format(tuple(rows.shape[1:]), len(self.mean)))
+        rows = self._examples(x)
+        if self._standardizes(rows):
             self.check_scale(rows)
         return rows
 
+    def _check_training_batch(self, x: Data, y: Data) -> tuple[Rows, Tensor]:
+        """A stream's later batches may be on any scale; they show what to expect from then on."""
+        rows = self._examples(x)
+        self.layout = self.layout and self.layout.including(rows)
+        return rows, as_labels(y, len(rows), self.n_classes)
+
     def encode(self, x: Tensor) -> Tensor:
-        """The first block's input, for raw examples."""
-        if self._standardizes:  # along axis 1: a table's columns, or an image's channels
+        """The first block's input, for raw examples. It is a copy, which a block may change."""
+        if self._standardizes(x):  # along axis 1: a table's columns, or an image's channels
             return self.standardize(x.movedim(1, -1)).movedim(-1, 1).contiguous()
-        if x.is_floating_point():
-            return x.to(self.mean)
-        return x.to(self.device, torch.long if self.reads_tokens else x.dtype)
+        whole = torch.long if self.has_embedding else x.dtype
+        return x.to(self.device, self.mean.dtype if x.is_floating_point() else whole, copy=True)
 
     def calibrate(self, x: Data | Rows) -> None:
         self._calibrate([x])
 
     def _calibrate(self, batches: list) -> None:
         """Measure the input, and size each layer's label weights, from some batches of `x`."""
-        self.layout = None
-        self.maximum.fill_(torch.inf)
+        self.forget_data()
         rows = [self.check(x) for x in batches]
-        scale: dict[str, Tensor] = {}
         columns: Rows = torch.zeros(1, 1)
-        if self._standardizes:
+        if self._standardizes(rows[0]):
             if odd := [each for each in rows if each.shape[1] != rows[0].shape[1]]:
                 raise ValueError(ANOTHER_SHAPE.format(tuple(odd[0].shape[1:]), rows[0].shape[1]))
             parts = [x.movedim(1, -1).flatten(0, -2) if isinstance(x, Tensor) else x for x in rows]
             columns = parts[0] if len(parts) == 1 else torch.cat([part[:] for part in parts])
-            scale = feature_scales(columns)
-            for name, value in scale.items():
+            for name, value in feature_scales(columns).items():
                 self.get_buffer(name).data = value.to(self.mean)
         with self.evaluating(), torch.no_grad():
             for layer, summary in self._summaries(self.encode(rows[0][:2])):
-                if not layer.label_weight.numel():
+                if not layer.label_weight.any():
                     layer.label_weight.data = summary.new_zeros(self.n_classes, summary.shape[1])
-        self.adopt_scale(columns, scale)
-        self.layout = Layout.of(batches[0], columns)
+        if min(self.widths) < 3:
+            raise ValueError("each block needs at least three units; a stack has no output layer")
+        self.adopt_scale(columns, {})
+        self.layout = reduce(Layout.including, rows[1:], Layout.of(batches[0], rows[0]))
 
     def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
         """Take the sizes that the first rows would have given from the saved tensors."""
@@ -144,9 +151,10 @@ class Stack(GoodnessClassifier[StackRecipe]):
             except (RuntimeError, IndexError, TypeError, AttributeError) as error:
                 raise ValueError(
                     f"block {number} failed on a batch that began as {tuple(x.shape)}; it must "
-                    f"return one tensor, of shape (rows, units, ...): {error}"
+                    f"return one tensor, of shape (rows, units, ...). If it needs its input as "
+                    f"you gave it, use STACK.but(standardize=False). The error was: {error}"
                 ) from error
-            if layer.label_weight.shape[1] not in (0, summary.shape[1]):
+            if self.layout and layer.label_weight.shape[1] != summary.shape[1]:
                 raise ValueError(f"block {number} gives other units for {tuple(x.shape)}")
             yield layer, summary
 
@@ -196,8 +204,10 @@ class Stack(GoodnessClassifier[StackRecipe]):
                 x, y, progress, epochs=epochs, validation=validation, patience=patience
             )
         stream = Stream(x, self.check_labelled)  # type: ignore[arg-type]
-        sizes = STACK.batch_size, getattr(x, "batch_size", 0)
-        self.recipe.require("batch_size", self.recipe.batch_size in sizes, "left to the batches")
-        if not self.is_calibrated:
-            self._calibrate([examples for examples, _ in stream.peek(CALIBRATION_ROWS)])
-        return self.study(partial(self._lessons, stream), progress, epochs, validation, patience)
+        count_epochs(self.recipe.but(epochs=epochs or self.recipe.epochs), stream)  # before reading
+        first = [examples for examples, _ in stream.peek(1 if self.layout else CALIBRATION_ROWS)]
+        stream.check = self._check_training_batch  # type: ignore[assignment]
+        sizes = STACK.batch_size, len(self.check(first[0]))
+        self.recipe.require("batch_size", self.recipe.batch_size in sizes, "that of the batches")
+        lessons, calibrate = partial(self._lessons, stream), partial(self._calibrate, first)
+        return self.study(lessons, calibrate, progress, epochs, validation, patience)

@@ -122,20 +122,22 @@ class Classifier(Standardizer, Generic[R]):
             epochs: For this call, in place of the recipe's.
             validation: A tuple `(x, y)` to score after each epoch, or batches of them.
             patience: Stop when the validation error has not fallen for this many epochs. Either
-                way, end with the weights of the best epoch.
+                way, end with the best weights seen.
 
         Raises:
-            ValueError: The data or a setting is unusable.
+            ValueError: The data or a setting is unusable. If a stream fails part of the way
+                through, what was learned up to there is kept.
             FloatingPointError: Training diverged. The weights are as they were before the call.
         """
-        if not self.is_calibrated:
-            self.calibrate(x)
         lessons = partial(self.lessons, *self.check_labelled(x, y))
-        return self.study(lessons, progress, epochs, validation, patience)
+        return self.study(
+            lessons, partial(self.calibrate, x), progress, epochs, validation, patience
+        )
 
     def study(
         self,
         lessons: Callable[[R], Iterable[Lesson]],
+        calibrate: Callable[[], None],
         progress: bool,
         epochs: int | None = None,
         validation: Iterable | None = None,
@@ -146,14 +148,24 @@ class Classifier(Standardizer, Generic[R]):
             raise ValueError("patience must be a positive whole number, and needs validation data")
         recipe: Any = self.recipe if epochs is None else self.recipe.but(epochs=epochs)
         check_learnable(recipe)
-        held_out = None if validation is None else self._held_out(validation)
+        fresh = not self.is_calibrated
+        try:
+            if fresh:
+                calibrate()
+            held_out = None if validation is None else self._held_out(validation)
+        except Exception:
+            if fresh:  # or the corrected data would be measured against the faulty
+                self.forget_data()
+            raise
         before, histories = deepcopy(self.state_dict()), []
         try:
             self.train()
             for stage, settings, predict in lessons(recipe):
                 watch = None
                 if held_out is not None and predict:
-                    watch = Watch(stage.learners, partial(_error_rate, predict, held_out), patience)
+                    watch = Watch(stage.learners, partial(share_wrong, predict, held_out), patience)
+                    if patience and self.history:  # going on must not make it worse
+                        watch.consider(watch.score())
                 histories.append(finish_stage(stage, settings, progress, watch))
         except FloatingPointError:
             self.load_state_dict(before)
@@ -166,6 +178,11 @@ class Classifier(Standardizer, Generic[R]):
     def summarize(self, histories: list[History]) -> History:
         """Make one history from those of the stages."""
         return side_by_side(histories)
+
+    def forget_data(self) -> None:
+        """Undo `calibrate`."""
+        self.layout = None
+        self.maximum.fill_(torch.inf)
 
     def check_scale(self, rows: Rows) -> None:
         if rows.dtype == torch.uint8 and self.maximum <= 1 and rows[:].max() > 1:
@@ -214,10 +231,10 @@ class Classifier(Standardizer, Generic[R]):
     def error_rate(self, x: Any, y: Data | None = None) -> float:
         """Return the fraction of rows that `predict` gets wrong. With no `y`, `x` is batches."""
         batches = Stream([(x, y)] if y is not None else x, self.check_labelled)  # type: ignore[arg-type]
-        return _error_rate(self.predict, batches)
+        return share_wrong(self.predict, batches)
 
 
-def _error_rate(predict: Callable[[Rows], Tensor], batches: Iterable) -> float:
+def share_wrong(predict: Callable[[Rows], Tensor], batches: Iterable) -> float:
     wrong = total = 0
     for x, y in batches:
         wrong, total = wrong + int((predict(x).to(y.device) != y).sum()), total + len(y)

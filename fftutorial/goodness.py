@@ -9,8 +9,18 @@ import torch
 from torch import Tensor
 
 
+def sum_square(activity: Tensor) -> Tensor:
+    """The paper's goodness: the sum of the squared activities."""
+    return _SumSquare.apply(activity)  # activity.float().square().sum(-1)
+
+
+def mean_square(activity: Tensor) -> Tensor:
+    """The mean squared activity, so that one threshold suits layers of any width."""
+    return sum_square(activity) / activity.shape[-1]
+
+
 class _SumSquare(torch.autograd.Function):
-    """`activity.float().square().sum(-1)`, with fewer passes over memory in each direction."""
+    """The sum of squares and its slope (equation 3), each in one pass over memory."""
 
     @staticmethod
     def forward(ctx: Any, activity: Tensor) -> Tensor:
@@ -22,13 +32,3 @@ class _SumSquare(torch.autograd.Function):
     def backward(ctx: Any, slope: Tensor) -> Tensor:
         (activity,) = ctx.saved_tensors
         return activity * (2 * slope).to(activity.dtype).unsqueeze(-1)
-
-
-def sum_square(activity: Tensor) -> Tensor:
-    """The paper's goodness: the sum of the squared activities."""
-    return _SumSquare.apply(activity)
-
-
-def mean_square(activity: Tensor) -> Tensor:
-    """The mean squared activity, so that one threshold suits layers of any width."""
-    return sum_square(activity) / activity.shape[-1]

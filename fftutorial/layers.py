@@ -57,7 +57,7 @@ class Layer(Learner):
         """Turn each unit's weighted input into its activity."""
         if not isinstance(self.recipe.activation, nn.Module):
             return self.recipe.activation(drive)
-        rows = drive.flatten(0, 1) if drive.ndim == 3 else drive  # modules expect units second
+        rows = drive.flatten(0, 1) if drive.ndim == 3 else drive  # a pair's units are last
         return self.activation(rows.to(next(self.parameters()).dtype)).to(drive).view_as(drive)
 
 

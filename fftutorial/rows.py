@@ -58,8 +58,7 @@ class RowClassifier(Classifier[S]):
         return self.reads_images or bool(augment and partial(augment).func is jitter)
 
     def calibrate(self, x: Data | Rows) -> None:
-        self.layout = None
-        self.maximum.fill_(torch.inf)
+        self.forget_data()
         rows, recipe = self.check(x), self.recipe
         if self._positions_matter and len(np.shape(x)) == 2:  # type: ignore[arg-type]
             check_not_series(rows)

@@ -176,7 +176,8 @@ class StackRecipe(Training):
     """For a `Stack` of your own blocks. It has all of `Training`, and these.
 
     Args:
-        activation: Applied to each block's drive. If it is a module, each layer learns its own.
+        activation: Applied to each drive and each summary. If it is a module, each layer learns
+            its own copy; one with a weight for each unit belongs inside the block.
         normalize: Applied to each summary, and to what each layer hands up, as one long row.
         goodness: As in `FFSettings`.
         loss: As in `FFSettings`.

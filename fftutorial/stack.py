@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool1d, max_pool2d, max_pool3d
+from torch.nn.functional import interpolate, max_pool1d, max_pool2d, max_pool3d
 
 from .layers import Layer
 from .settings import StackRecipe
@@ -18,12 +18,10 @@ from .step import Report, contrast, direction
 
 def pool(drive: Tensor, grid: int) -> Tensor:
     """Cut each axis after the units into `grid` parts, and keep the largest value in each."""
-    for axis in range(2, drive.ndim):
-        if drive.shape[axis] < grid:
-            drive = drive.repeat_interleave(grid, axis)
-    strides = [size // grid for size in drive.shape[2:]]
-    windows = [size // grid + size % grid for size in drive.shape[2:]]  # they may overlap
-    return (max_pool1d, max_pool2d, max_pool3d)[drive.ndim - 3](drive, windows, strides)
+    windows = [-(-size // grid) for size in drive.shape[2:]]  # rounded up
+    if any(size % grid for size in drive.shape[2:]):  # repeat a few values, to make equal parts
+        drive = interpolate(drive, [grid * window for window in windows])
+    return (max_pool1d, max_pool2d, max_pool3d)[drive.ndim - 3](drive, windows)
 
 
 class StackLayer(Layer):
@@ -39,7 +37,8 @@ class StackLayer(Layer):
     def summarize(self, drive: Tensor) -> Tensor:
         """Each unit's strongest drive in each part of the input, normalised: (rows, cells).
 
-        The summary has the same size for any input, and the same scale for any block.
+        A cell is one unit in one part. The summary has the same size for any input, and the
+        same scale for any block.
         """
         drive = pool(drive, self.recipe.grid) if drive.ndim > 2 else drive
         return self.recipe.normalize(drive.flatten(1).to(self.label_weight.dtype))

@@ -28,9 +28,9 @@ def direction(activity: Tensor, recipe: FFSettings | StackRecipe) -> Tensor:
 
 
 def climb(layers: Iterable[Callable[[Tensor], Tensor]], pair: Tensor) -> Iterator[Tensor]:
-    """The passes: both go up side by side, and each layer reads a `direction` (chapter 5)."""
+    """The passes: both go up side by side (chapter 5)."""
     for layer in layers:
-        pair = layer(pair)
+        pair = layer(pair)  # an `FFLayer` begins by taking the `direction` of its input
         yield pair
 
 

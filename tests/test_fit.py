@@ -103,7 +103,7 @@ def test_a_readout_learns_classes_that_the_network_never_saw(kind):
     x, y = blobs(classes=6)
     known = x[y < 3], y[y < 3]
     network = train(*known) if kind == "dense" else ff.Stack([nn.Linear(12, 32)], 3).fit(*known)
-    assert torch.equal(ff.train_readout(network, x, y, progress=False).predict(x), y)
+    assert ff.train_readout(network, x, y, progress=False).error_rate(x, y) == 0
 
 
 @each_kind

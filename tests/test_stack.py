@@ -201,6 +201,61 @@ def test_it_is_saved_whole_and_goes_on(tmp_path):
         ff.load(path, blocks=[nn.Linear(12, 32), nn.Linear(32, 8)])
 
 
+def test_a_refused_fit_leaves_no_trace_and_takes_nothing_from_a_generator():
+    torch.manual_seed(0)
+    stack, batches = ff.Stack(dense(), 3), iter(batches_of(X, Y))
+    for mistake in (
+        partial(stack.fit, X + 50, Y + 1),
+        partial(stack.fit, 255 * X, Y, validation=(X, Y[:5])),
+        partial(stack.fit, X[:, :5], Y),
+        partial(stack.fit, batches, epochs=2),
+    ):
+        with pytest.raises(ValueError):
+            mistake()
+    assert len(list(batches)) == 6
+    assert same_weights(stack.fit(X, Y, progress=False, epochs=3), fitted())
+
+
+def test_quiet_and_loud_classes_may_come_in_any_order():
+    y = torch.arange(3000) // 1500
+    x = torch.randn(3000, 40, generator=torch.Generator().manual_seed(0)) * 100.0 ** y[:, None]
+    for order in torch.arange(3000), torch.arange(3000).flip(0):
+        stack = ff.Stack([nn.Linear(40, 8)], 2).fit(batches_of(x[order], y[order]), epochs=1)
+        assert [len(stack.predict(row)) for row in (x[:1], x[-1:])] == [1, 1]
+    with pytest.raises(ValueError, match="another scale"):
+        stack.fit(batches_of(x[-100:] * 255, y[-100:]))
+
+
+def test_an_embedding_of_positions_does_not_make_numbers_tokens():
+    class Placed(nn.Linear):
+        def __init__(self):
+            super().__init__(12, 16)
+            self.place = nn.Embedding(1, 16)
+
+        def forward(self, x):
+            return super().forward(x) + self.place.weight
+
+    assert fitted(lambda: [Placed()], X + 1000, epochs=10).error_rate(X + 1000, Y) == 0
+
+
+def test_old_gradients_frozen_layers_and_booleans_do_no_harm():
+    clean, stale = fitted(x=X > 0), fitted(x=X > 0)
+    stale(X[:5].gt(0).float()).sum().backward()
+    before = copy.deepcopy(clean.layers)
+    for stack in clean, stale:
+        torch.manual_seed(0)
+        stack.layers[0].requires_grad_(False)
+        stack.fit(X > 0, Y, progress=False, epochs=1)
+    assert same_weights(clean, stale)
+    assert list(map(same_weights, clean.layers, before)) == [True, False]
+
+
+def test_going_on_with_patience_never_ends_worse_than_it_began():
+    stack = fitted(epochs=10)
+    stack.fit(X, (Y + 1) % 3, validation=(X, Y), patience=8, epochs=8)
+    assert stack.history["validation_error"][-1] > 0.5 and stack.error_rate(X, Y) == 0
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -219,6 +274,7 @@ def test_it_is_saved_whole_and_goes_on(tmp_path):
         (lambda: ff.Stack(dense(), 3, ff.STACK.but(batch_size=7)).fit([(X, Y)]), "batch_size"),
         (lambda: fitted(lambda: [nn.Linear(12, 8), nn.Linear(9, 8)]), "block 2 failed"),
         (lambda: fitted(lambda: [nn.GRU(12, 8)]), "block 1 .* one tensor"),
+        (lambda: fitted(lambda: [nn.Linear(12, 1)]), "no output layer"),
         (lambda: fitted().predict(X[:, 1:]), "an axis of 12"),
         (lambda: fitted(tokens, Y[:, None], recipe=ff.STACK.but(input_dropout=0.1)), "corrupt"),
         (lambda: ff.train(DataLoader(Unsized()), None), "use `Stack"),

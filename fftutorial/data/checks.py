@@ -86,7 +86,7 @@ def _as_numbers(data: Data, name: str) -> Tensor:
             raise ValueError(f"{problem} ({error})") from error
     if tensor.is_complex() or tensor.layout != torch.strided:
         raise ValueError(f"{name} must be a dense array of real numbers")
-    return tensor
+    return tensor.to(torch.uint8) if tensor.dtype == torch.bool else tensor
 
 
 def as_examples(x: Data | Rows) -> Rows:
@@ -118,9 +118,12 @@ def as_features(x: Data | Rows) -> Rows:
 
 
 def sample_rows(x: Rows) -> Tensor:
-    """Some evenly spaced rows, on the CPU: enough to see what kind of data this is."""
-    count = max(1, 2**17 // x[:1].numel())
-    return x[:: max(1, len(x) // count)].cpu()
+    """Some rows, on the CPU: enough to see what kind of data this is, and always the same ones."""
+    count = max(8, 2**17 // x[:1].numel())
+    if len(x) <= count:
+        return x[:].cpu()
+    rows = torch.randint(len(x), (count,), generator=torch.Generator().manual_seed(0))
+    return x.index_select(0, rows.to(x.device)).cpu()
 
 
 def check_image_layout(x: Any, n_features: int) -> None:

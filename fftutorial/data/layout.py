@@ -13,9 +13,8 @@ ENOUGH_VALUES = 32  # fewer may just be an unusual row
 
 
 def _sizes(rows: Rows) -> Tensor:
-    """The absolute values in a sample of the rows, but for the zeros."""
-    values = sample_rows(rows).double().abs()
-    return values[values > 0]
+    """The absolute values in a sample of the rows: (rows, values)."""
+    return sample_rows(rows).flatten(1).float().abs()
 
 
 def _axes(x: Any) -> tuple[int, ...]:
@@ -24,19 +23,25 @@ def _axes(x: Any) -> tuple[int, ...]:
 
 
 class Layout(NamedTuple):
-    """One example's shape, any names of columns, and the typical and largest sizes of values."""
+    """One example's shape, any names of columns, and the lowest and highest peaks of examples."""
 
     shape: tuple[int, ...]
     columns: tuple[str, ...]
-    typical: float
-    largest: float
+    quietest: float
+    loudest: float
 
     @classmethod
     def of(cls, x: Any, rows: Rows) -> "Layout":
         """Describe the caller's `x`, whose checked form is `rows`."""
-        columns, sizes = tuple(map(str, getattr(x, "columns", ()))), _sizes(rows)
-        typical, largest = (sizes.median(), sizes.max()) if len(sizes) else (0, torch.inf)
-        return cls(_axes(x), columns, float(typical), float(largest))
+        columns, peaks = tuple(map(str, getattr(x, "columns", ()))), _sizes(rows).amax(1)
+        quietest = peaks.where(peaks > 0, torch.inf).min()
+        return cls(_axes(x), columns, float(quietest), float(peaks.max()))
+
+    def including(self, rows: Rows) -> "Layout":
+        """Take in one more batch of training data."""
+        more = Layout.of(rows, rows)
+        quietest, loudest = min(self.quietest, more.quietest), max(self.loudest, more.loudest)
+        return self._replace(quietest=quietest, loudest=loudest)
 
     def reorder(self, x: Any) -> Any:
         """Put a table's columns in the training order."""
@@ -62,11 +67,12 @@ class Layout(NamedTuple):
     def check_scale(self, rows: Rows) -> None:
         """Refuse values that are all far larger, or all far smaller, than those in training."""
         sizes = _sizes(rows)
-        if len(sizes) >= ENOUGH_VALUES and (
-            sizes.median() > RESCALED * self.largest or sizes.max() < self.typical / RESCALED
-        ):
+        sizes = sizes[sizes > 0]
+        if len(sizes) < ENOUGH_VALUES or not self.loudest:
+            return
+        if sizes.median() > RESCALED * self.loudest or sizes.max() < self.quietest / RESCALED:
             raise ValueError(
                 f"x is on another scale: its values reach {sizes.max():.3g}, but the training "
-                f"data's reached {self.largest:.3g}; scale it in the same way (bytes are 255 "
+                f"data's reached {self.loudest:.3g}; scale it in the same way (bytes are 255 "
                 "times fractions)"
             )

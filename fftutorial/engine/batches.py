@@ -85,7 +85,10 @@ class Stream:
         begun, self._begun, count = self._begun, None, 0
         for pair in begun or self.batches:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise ValueError(f"each batch must be a pair (x, y), not {pair!r:.40}")
+                raise ValueError(
+                    f"each batch must be a pair (x, y), not a {type(pair).__name__}; "
+                    "data that is not in batches goes as two arguments, x and y"
+                )
             count += 1
             yield pair
         if not count:

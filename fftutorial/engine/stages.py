@@ -85,12 +85,14 @@ def run_stage(
 
     drop = InputDropout(recipe.input_dropout, prepare(*batches.sample())[0])
     totals: Report = defaultdict(lambda: torch.zeros(len(learners), device=device))
+    frozen = [not any(w.requires_grad for w in each.parameters()) for each in learners]
 
     def losses(batch: Any) -> Iterator[Tensor]:
         for chunk in batches.chunks(batch):  # their gradients add up to the batch's
             x, *rest = prepare(*chunk)
             for place, report in enumerate(stage.measure(drop(x), *rest)):
-                yield report["loss"] * (len(chunk[0]) / batches.rows_in(batch))
+                if report["loss"].requires_grad or not any(frozen):
+                    yield report["loss"] * (len(chunk[0]) / batches.rows_in(batch))
                 for name, value in report.items():
                     totals[name][place].add_(value.detach(), alpha=len(chunk[0]))
 
@@ -125,12 +127,13 @@ def finish_stage(
     stage: Stage, recipe: Training, progress: bool = False, watch: Watch | None = None
 ) -> History:
     """`run_stage`, then let the optimisers go, and refuse a result that has diverged."""
+    for learner in stage.learners:
+        learner.zero_grad()
     try:
         history = run_stage(stage, recipe, progress, watch)
     finally:
         for learner in stage.learners:
             vars(learner).pop("optimizer", None)  # its state is twice the size of the weights
-            learner.zero_grad()
     weights = [weight for learner in stage.learners for weight in learner.parameters()]
     if not all(tensor.isfinite().all() for tensor in (history["loss"], *weights)):
         raise FloatingPointError(

@@ -15,17 +15,20 @@ class Watch:
     ) -> None:
         self.modules, self.score, self.patience = nn.ModuleList(modules), score, patience
         self.scores: list[float] = []
+        self.best, self.waited = math.inf, 0
         self.best_state: dict | None = None
 
     def should_stop(self) -> bool:
         """Score the epoch just ended. Have `patience` epochs passed with no gain?"""
-        best = min(self.scores, default=math.inf)
         self.scores.append(self.score())
-        if self.patience is None:
-            return False
-        if self.scores[-1] <= best:
-            self.best_state = deepcopy(self.modules.state_dict())
-        return len(self.scores) - 1 - self.scores.index(min(self.scores)) >= self.patience
+        return self.patience is not None and self.consider(self.scores[-1]) >= self.patience
+
+    def consider(self, score: float) -> int:
+        """Keep the present weights if none have scored better. Return the epochs since a gain."""
+        self.waited = 0 if score < self.best else self.waited + 1
+        if score <= self.best:
+            self.best, self.best_state = score, deepcopy(self.modules.state_dict())
+        return self.waited
 
     def restore(self) -> None:
         if self.best_state is not None:

@@ -194,9 +194,8 @@ class HybridNetwork(RowClassifier[HybridRecipe]):
 
     def fit_layers(self, x: Data, progress: bool = True) -> Self:
         """Train the layers on images alone, from where they are now."""
-        if not self.is_calibrated:
-            self.calibrate(x)
-        return self.study(lambda recipe: [self._layers_lesson(self.check(x), recipe)], progress)
+        lessons = partial(self._layers_lesson, self.check(x))
+        return self.study(lambda recipe: [lessons(recipe)], partial(self.calibrate, x), progress)
 
     def with_readout(self, x: Data, y: Data, *, seed: int = 0, progress: bool = True) -> Self:
         """Return a copy with the same layers, and a new readout fitted to these labelled rows."""

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ..blocks import Stack
-from ..data.checks import Data, as_labels, count_classes
+from ..classifier import share_wrong
+from ..data.checks import Data, Rows, as_labels, count_classes
 from ..engine.device import seeded
 from ..engine.stages import finish_stage
 from ..network import FFNetwork
@@ -40,9 +41,14 @@ class Readout(nn.Module):
         """Return logits: (rows, classes)."""
         return self.linear(self.activities(x))
 
-    def predict(self, x: Data) -> Tensor:
+    def predict(self, x: Data | Rows) -> Tensor:
         """Return a label for each row, from one pass through the network."""
         return self.network.map_rows(lambda rows: self(rows).argmax(1), x)
+
+    def error_rate(self, x: Data, y: Data) -> float:
+        """Return the fraction of rows that `predict` gets wrong."""
+        rows = self.network.check(x)
+        return share_wrong(self.predict, [(rows, as_labels(y, len(rows)))])
 
 
 def train_readout(
