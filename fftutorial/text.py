@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from torch import Tensor
@@ -15,32 +15,63 @@ from .network import FFNetwork
 from .settings import Recipe
 from .teacher import Teacher
 
-_ALONE = "\u3040-\u30ff\u4e00-\u9fff\U0001f300-\U0001faff"  # Chinese, Japanese and emoji
-_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0eff"  # accents; Indic, Thai and Lao vowels
-_WORD = rf"(?:[^\W{_ALONE}]|[{_MARKS}])+"
-TOKEN = rf"{_WORD}(?:'{_WORD})?|[!?/*{_ALONE}]"  # keeps "didn't", "great!" and "3/10"
+# Scripts that put no spaces between words. Each letter is a token, and phrases find the words.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
+    "\u1950-\u1aaf\u1b00-\u1b7f\ua980-\ua9df"  # the Tai scripts, Balinese, Javanese
+    "\u3005-\u312f\u3400-\ua4cf\uff66-\uff9f\U00020000-\U0003ffff"  # Japanese, Chinese, Yi
+)
+_INVISIBLE = "\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
+# Accents and vowel marks, which `\w` leaves out. The look-ahead spares most text the long list.
+_MARKS = "".join(c for c in map(chr, range(0x20000)) if unicodedata.category(c).startswith("M"))
+_MARK = rf"(?:(?![\x00-\xff{_INVISIBLE}])[{_MARKS}])"
+_LETTER = rf"[^\W{_UNSPACED}]"
+_WORD = rf"{_LETTER}+(?:(?:{_MARK}|[\u200c\u200d](?={_LETTER})){_LETTER}*)*"  # and its joiners
+# A word such as "didn't"; or any other character, except full stops, commas and quotation marks.
+TOKEN = rf"{_WORD}(?:'{_WORD})?|[^\s.,'\"\u2018\u201c\u201d{_INVISIBLE}]{_MARK}*"
+
+# A vocabulary that was saved without a pattern was made with this one. Never change it.
+_FIRST_ALONE = "\u3040-\u30ff\u4e00-\u9fff\U0001f300-\U0001faff"
+_FIRST_WORD = rf"(?:[^\W{_FIRST_ALONE}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff])+"
+_FIRST_TOKEN = rf"{_FIRST_WORD}(?:'{_FIRST_WORD})?|[!?/*{_FIRST_ALONE}]"
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextRecipe(Recipe):
     """For a list of strings. It has all of `Recipe`, and these.
 
+    Two settings are scaled to suit the data. `learning_rate` is the rate for 50,000 terms and two
+    classes; fewer terms or more classes raise it. And with few documents, each of the `epochs`
+    makes several passes over them. `suited_to` returns the result.
+
     Args:
         terms: How many words and phrases to keep: those in the most training documents.
         phrase_length: The most words in a phrase.
-        min_updates: With few documents, epochs are added until there are this many updates.
+        min_updates: An epoch repeats the documents until it has made this many updates.
     """
 
     terms: int = 50_000
     phrase_length: int = 3
-    min_updates: int = 300
+    min_updates: int = 150
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_counts("terms", "phrase_length", "min_updates")
 
+    def suited_to(self, n_documents: int, n_terms: int, n_classes: int) -> Self:
+        """Return the recipe to train with, in which an epoch is one pass."""
+        batches = math.ceil(n_documents / (self.batch_size or n_documents))
+        passes = math.ceil(self.min_updates / batches)
+        # A normalised row has length sqrt(terms), and one step moves a unit in proportion.
+        # The true label must lead by about log(classes), and goodness is a square.
+        boost = math.sqrt(50_000 / n_terms * math.log2(n_classes))
+        return self.but(epochs=self.epochs * passes, learning_rate=self.learning_rate * boost)
 
-TEXT = TextRecipe(widths=(64,), epochs=2, batch_size=128, negatives="random", learning_rate=2e-4)
+
+# One "global" mean leaves an absent term near zero, so its weights learn only when it occurs.
+TEXT = TextRecipe(
+    widths=(64,), centre="global", epochs=2, batch_size=128, learning_rate=2e-4, focus=1.0
+)
 
 
 def as_texts(texts: Any) -> list[str]:
@@ -60,12 +91,12 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")  # curly apostrophes
 
 
-def _counter(phrase_length: int, **options: Any) -> Any:
+def _counter(pattern: str, phrase_length: int, **options: Any) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer  # slow to import
 
     return CountVectorizer(
         preprocessor=_tidy,
-        token_pattern=TOKEN,
+        token_pattern=pattern,
         ngram_range=(1, phrase_length),
         binary=True,
         dtype=np.float32,
@@ -74,30 +105,31 @@ def _counter(phrase_length: int, **options: Any) -> Any:
 
 
 class Vocabulary(NamedTuple):
-    """The terms that become columns, and each one's weight."""
+    """The terms that become columns, each one's weight, and the pattern that finds tokens."""
 
     terms: list[str]
     weights: list[float]
     phrase_length: int
+    pattern: str = _FIRST_TOKEN
 
     @classmethod
     def learn(cls, texts: Any, labels: Data, recipe: TextRecipe) -> tuple["Vocabulary", Any]:
         """Return the vocabulary of a training set, and that set's rows."""
-        counter = _counter(recipe.phrase_length, max_features=recipe.terms)
+        counter = _counter(TOKEN, recipe.phrase_length, max_features=recipe.terms)
         present = counter.fit_transform(as_texts(texts))
         y = as_training_set(present, labels)[1].cpu().numpy()
         counts = 1 + np.vstack([(y == label) @ present for label in np.unique(y)])
         shares = counts / counts.sum(1, keepdims=True)
         # A term matters as much as the classes differ in using it (Wang and Manning, 2012).
         weights = np.log(shares.max(0) / shares.min(0))
-        vocabulary = cls(
-            counter.get_feature_names_out().tolist(), weights.tolist(), recipe.phrase_length
-        )
+        terms = counter.get_feature_names_out().tolist()
+        weights /= [len(term.split()) for term in terms]  # phrases would drown their own words
+        vocabulary = cls(terms, weights.tolist(), recipe.phrase_length, TOKEN)
         return vocabulary, vocabulary._weigh(present)
 
     def rows(self, texts: Any) -> Any:
         """Return a SciPy sparse matrix, with a row of length 1 for each document."""
-        counter = _counter(self.phrase_length, vocabulary=self.terms)
+        counter = _counter(self.pattern, self.phrase_length, vocabulary=self.terms)
         return self._weigh(counter.transform(as_texts(texts)))
 
     def _weigh(self, present: Any) -> Any:
@@ -112,11 +144,11 @@ class TextNetwork(FFNetwork):
     vocabulary: Vocabulary
 
     def fit(self, x: Rows, y: Tensor, progress: bool) -> None:
-        recipe = self.recipe
-        assert isinstance(recipe, TextRecipe)
-        batches = math.ceil(len(x) / (recipe.batch_size or len(x)))
-        epochs = max(recipe.epochs, math.ceil(recipe.min_updates / batches))
-        self.history = run_stages(Teacher(self, x, y).stages(), recipe.but(epochs=epochs), progress)
+        assert isinstance(self.recipe, TextRecipe)
+        recipe = self.recipe.suited_to(len(x), self.n_features, self.n_classes)
+        for layer in self.layers:
+            layer.recipe = recipe
+        self.history = run_stages(Teacher(self, x, y).stages(), recipe, progress)
 
     def check(self, x: Data) -> Rows:
         return super().check(self.vocabulary.rows(x))
