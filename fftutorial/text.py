@@ -47,12 +47,13 @@ class TextRecipe(Recipe):
     Args:
         terms: How many words and phrases to keep: those in the most training documents.
         phrase_length: The most words in a phrase.
-        min_updates: An epoch repeats the documents until it has made this many updates.
+        min_updates: An epoch repeats the documents until it has made this many updates, and one
+            more for each class.
     """
 
     terms: int = 50_000
     phrase_length: int = 3
-    min_updates: int = 150
+    min_updates: int = 50
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,16 +62,16 @@ class TextRecipe(Recipe):
     def suited_to(self, n_documents: int, n_terms: int, n_classes: int) -> Self:
         """Return the recipe to train with, in which an epoch is one pass."""
         batches = math.ceil(n_documents / (self.batch_size or n_documents))
-        passes = math.ceil(self.min_updates / batches)
+        passes = math.ceil((self.min_updates + n_classes) / batches)
         # A normalised row has length sqrt(terms), and one step moves a unit in proportion.
-        # The true label must lead by about log(classes), and goodness is a square.
-        boost = math.sqrt(50_000 / n_terms * math.log2(n_classes))
+        # Each class is in fewer of a batch's rows when there are many, so needs longer steps.
+        boost = math.sqrt(50_000 / n_terms * n_classes / 2)
         return self.but(epochs=self.epochs * passes, learning_rate=self.learning_rate * boost)
 
 
-# One "global" mean leaves an absent term near zero, so its weights learn only when it occurs.
+# Hard negatives are for many classes. One global mean leaves every absent term near zero.
 TEXT = TextRecipe(
-    widths=(64,), centre="global", epochs=2, batch_size=128, learning_rate=2e-4, focus=1.0
+    widths=(64,), centre="global", epochs=2, batch_size=128, learning_rate=1e-4, focus=1.0
 )
 
 
@@ -118,12 +119,14 @@ class Vocabulary(NamedTuple):
         counter = _counter(TOKEN, recipe.phrase_length, max_features=recipe.terms)
         present = counter.fit_transform(as_texts(texts))
         y = as_training_set(present, labels)[1].cpu().numpy()
-        counts = 1 + np.vstack([(y == label) @ present for label in np.unique(y)])
-        shares = counts / counts.sum(1, keepdims=True)
-        # A term matters as much as the classes differ in using it (Wang and Manning, 2012).
-        weights = np.log(shares.max(0) / shares.min(0))
         terms = counter.get_feature_names_out().tolist()
-        weights /= [len(term.split()) for term in terms]  # phrases would drown their own words
+        counts = np.vstack([(y == label) @ present for label in np.unique(y)])
+        totals = counts.sum(1, keepdims=True).clip(min=1)
+        counts *= totals.mean() / totals  # as if every class had the same amount of text
+        # Most rare phrases are accidents, so a longer term needs more evidence.
+        counts += [len(term.split()) ** 3 / 4 for term in terms]
+        # A term matters as much as the classes differ in using it (Wang and Manning, 2012).
+        weights = np.log(counts.max(0) / counts.min(0))
         vocabulary = cls(terms, weights.tolist(), recipe.phrase_length, TOKEN)
         return vocabulary, vocabulary._weigh(present)
 

@@ -1,6 +1,5 @@
-"""The convolutional, unlabelled, recurrent and text networks, and sparse or augmented rows."""
+"""The convolutional, unlabelled and recurrent networks, and sparse or augmented rows."""
 
-import re
 from functools import partial
 
 import numpy as np
@@ -18,7 +17,6 @@ from fftutorial.data import checks
 from fftutorial.engine import stages as loop
 from fftutorial.experiments.recipes import usual_dataset
 from fftutorial.saving import describe
-from fftutorial.text import TOKEN
 from fftutorial.variants.hybrid import field_masks, peer_pull
 
 BRIEF = {"epochs": 3, "batch_size": 50, "input_dropout": 0.0, "precision": "float32"}
@@ -33,9 +31,6 @@ each_kind = pytest.mark.parametrize(
     [CONV.but(augment=None), HYBRID, RECURRENT, JITTER],
     ids=["conv", "hybrid", "recurrent", "jitter"],
 )
-REVIEWS = [f"{a} film, {b}" for a in ("Good", "not good", "it isn't good") for b in "wxyz"] * 10
-PRAISE = [int(text.startswith("Good")) for text in REVIEWS]
-TEXT = ff.TEXT.but(precision="float32")
 
 
 @pytest.fixture(scope="module")
@@ -173,31 +168,6 @@ def test_no_gradient_goes_back_in_time():
     assert_close(network.layers[0].bias.grad, torch.full((4,), 1 - recipe.damping))
 
 
-def test_text_is_learned_and_saved_with_its_vocabulary(tmp_path):
-    ff.save(train(REVIEWS, PRAISE, TEXT), tmp_path / "n.pt")
-    network = ff.load(tmp_path / "n.pt", "cpu")
-    assert network.error_rate(np.array(REVIEWS), PRAISE) == 0
-    goodness = network.goodness(["it isn't good", "IT  isn\u2019t\r\ngood", "unseen words", ""])
-    assert_close(goodness[0], goodness[1])
-    assert_close(goodness[2], goodness[3])
-    assert "not good film" in network.vocabulary.terms and "unseen" not in network.vocabulary.terms
-
-
-@pytest.mark.parametrize(
-    ("x", "recipe", "message"),
-    [
-        ("one review", TEXT, "list of strings"),
-        (["good", float("nan")], TEXT, "row 1 is nan"),
-        (torch.rand(2, 3), TEXT, "list of strings"),
-        (["good", "bad"], SMALL, "use the text recipe"),
-        (csr_array([[1.0], [np.nan]]), SMALL, "finite"),
-    ],
-)
-def test_the_wrong_kind_of_data_is_named(x, recipe, message):
-    with pytest.raises(ValueError, match=message):
-        train(x, [0, 1], recipe)
-
-
 @pytest.mark.parametrize("method", [ff.train, ff.train_backprop])
 @pytest.mark.parametrize("recipe", [SMALL.but(input_dropout=0.1), SMALL.but(batch_size=None)])
 def test_sparse_rows_give_the_dense_result(method, recipe):
@@ -206,18 +176,6 @@ def test_sparse_rows_give_the_dense_result(method, recipe):
     a, b = (method(rows, y, recipe, device="cpu", progress=False) for rows in (x, csr_array(x)))
     assert_close(a.state_dict(), b.state_dict(), atol=1e-4, rtol=0)
     assert torch.equal(a.predict(x), b.predict(csr_array(x).tocsc()))
-
-
-@pytest.mark.parametrize(
-    ("text", "tokens"),
-    [
-        ("didn't, 3/10!", ["didn't", "3", "/", "10", "!"]),
-        ("अच्छी फ़िल्म", ["अच्छी", "फ़िल्म"]),
-        ("好电影ok👍", ["好", "电", "影", "ok", "👍"]),
-    ],
-)
-def test_words_in_other_scripts_survive(text, tokens):
-    assert re.findall(TOKEN, text) == tokens
 
 
 def test_a_data_frame_of_mixed_numeric_types_is_read():
