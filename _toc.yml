@@ -20,6 +20,7 @@ parts:
       - file: book/10-text
       - file: book/11-your-own-data
       - file: book/your-own-network
+      - file: book/going-deep
   - caption: "Part IV: The rest of the paper"
     chapters:
       - file: book/12-learning-without-labels

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -59,6 +60,54 @@ LARGE_CONV = ff.CONV.but(
 )
 UNTRAINED = ff.HYBRID.but(epochs=1, learning_rate=1e-12)
 
+# The best settings that we found on the validation split for each allowance of time. Each row is
+# (widths, epochs, batch size, learning rate, input dropout).
+RACE = {
+    "ff": [
+        ((400,), 3, 256, 0.01, 0.05),
+        ((500,), 6, 512, 0.01, 0.1),
+        ((500, 250), 8, 512, 0.007, 0.15),
+        ((500, 250, 250), 12, 512, 0.007, 0.2),
+        ((800, 300, 300), 20, 512, 0.007, 0.35),
+    ],
+    "backprop": [
+        ((400,), 4, 512, 0.008, 0.05),
+        ((500, 500), 4, 512, 0.008, 0.1),
+        ((500, 500), 7, 512, 0.008, 0.15),
+        ((500, 500), 12, 512, 0.004, 0.2),
+        ((500, 500), 24, 512, 0.002, 0.35),
+        ((500, 500), 48, 512, 0.002, 0.4),
+    ],
+}
+
+
+def race() -> Iterator[tuple[str, Experiment]]:
+    names = "widths", "epochs", "batch_size", "learning_rate", "input_dropout"
+    for method, base in ("ff", ff.DEEP), ("backprop", ff.BACKPROP):
+        for number, values in enumerate(RACE[method], start=1):
+            recipe = base.but(**dict(zip(names, values, strict=True)))
+            if recipe != ff.DEEP:  # which is recorded under its own name
+                yield f"race-{method}-{number}", Experiment(recipe, backprop=method != "ff")
+
+
+def depth() -> Iterator[tuple[str, Experiment]]:
+    """An FF layer owes nothing to those above it, so one run serves for every depth."""
+    rates = {"fashion-mnist": (0.005, 0.005), "cifar10": (0.003, 0.001)}  # FF's, and backprop's
+    for dataset, (rate, their_rate) in rates.items():
+        shared = {"epochs": 20, "input_dropout": 0.05, "weight_decay": 0.1}
+        ours = ff.DEEP.but(widths=(500,) * 4, learning_rate=rate, augment=FASHION.augment, **shared)
+        yield f"depth-{dataset}", Experiment(ours, dataset=dataset)
+        for layers in 1, 2, 4:
+            theirs = ff.BACKPROP.but(widths=(500,) * layers, learning_rate=their_rate, **shared)
+            baseline = Experiment(theirs.but(augment=ours.augment), backprop=True, dataset=dataset)
+            yield f"depth-{dataset}-backprop-{layers}", baseline
+    yield "depth-mnist", Experiment(ff.DEEP.but(widths=(500,) + (250,) * 11))
+    for layers in 1, 2, 4:
+        widths = (500,) + (250,) * (layers - 1)
+        theirs = ff.BACKPROP.but(widths=widths, epochs=12, learning_rate=0.004, input_dropout=0.2)
+        yield f"depth-mnist-backprop-{layers}", Experiment(theirs, backprop=True)
+
+
 EXPERIMENTS = {
     "classic": Experiment(ff.CLASSIC, seeds=(0,), rows=CLASSIC_ROWS, keep_network=True),
     "default": Experiment(ff.DEFAULT),
@@ -67,6 +116,9 @@ EXPERIMENTS = {
     "shape-deep": Experiment(ff.DEFAULT.but(widths=(500,) * 4)),
     "shape-wide": Experiment(ff.DEFAULT.but(widths=(810,))),  # as many weights as `default`
     **{f"ladder-{rung}": Experiment(RUNGS[rung]) for rung in range(1, len(RUNGS))},
+    "deep": Experiment(ff.DEEP),
+    **dict(race()),
+    **dict(depth()),
     "record": Experiment(ff.RECORD),
     "jitter": Experiment(ff.JITTER),
     "jitter-backprop": Experiment(JITTER_BACKPROP, seeds=(0,), backprop=True),

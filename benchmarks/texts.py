@@ -20,7 +20,7 @@ import fftutorial as ff
 from .storing import store
 
 HELD_OUT = 1000
-DRAWS = 10  # of a task with up to 50 documents, since luck matters there; others are drawn once
+DRAWS = 10  # of a task with up to 200 documents, since luck matters there; others are drawn once
 WORDS = {"ngram_range": (1, 2), "token_pattern": r"\w+"}
 CHARACTERS = {"ngram_range": (1, 3), "analyzer": "char"}
 LATIN = list("abcdefghijklmnopqrstuvwxyz")

@@ -90,6 +90,7 @@ from .variants.conv import (
     ConvNetwork as ConvNetwork,
     ConvRecipe as ConvRecipe,
 )
+from .variants.deep import DEEP as DEEP, DeepNetwork as DeepNetwork, DeepRecipe as DeepRecipe
 from .variants.hybrid import (
     HYBRID as HYBRID,
     HybridNetwork as HybridNetwork,

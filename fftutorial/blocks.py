@@ -16,7 +16,7 @@ from .engine.batches import Stream
 from .engine.stages import Stage, count_epochs
 from .scaling import feature_scales
 from .settings import STACK, StackRecipe, is_count
-from .stack import StackLayer, summaries
+from .stack import StackLayer, summaries, upper_layers
 from .step import Report
 
 CALIBRATION_ROWS = 1000  # from the start of a stream
@@ -65,7 +65,7 @@ class Stack(GoodnessClassifier[StackRecipe]):
 
     @property
     def voters(self) -> Sequence[int]:
-        return range(len(self.layers))[-(self.recipe.voters or (len(self.layers) + 1) // 2) :]
+        return upper_layers(len(self.layers), self.recipe.voters)
 
     @property
     def widths(self) -> Sequence[int]:
@@ -205,9 +205,14 @@ class Stack(GoodnessClassifier[StackRecipe]):
             )
         stream = Stream(x, self.check_labelled)  # type: ignore[arg-type]
         count_epochs(self.recipe.but(epochs=epochs or self.recipe.epochs), stream)  # before reading
-        first = [examples for examples, _ in stream.peek(1 if self.layout else CALIBRATION_ROWS)]
-        stream.check = self._check_training_batch  # type: ignore[assignment]
-        sizes = STACK.batch_size, len(self.check(first[0]))
+        first = stream.peek(1 if self.layout else CALIBRATION_ROWS)
+        checked = [self.check_labelled(*pair) for pair in first]
+        sizes = STACK.batch_size, len(checked[0][1])
         self.recipe.require("batch_size", self.recipe.batch_size in sizes, "that of the batches")
-        lessons, calibrate = partial(self._lessons, stream), partial(self._calibrate, first)
-        return self.study(lessons, calibrate, progress, epochs, validation, patience)
+        stream.check = self._check_training_batch  # type: ignore[assignment]
+        calibrate = partial(self._calibrate, [examples for examples, _ in first])
+        self.study(
+            partial(self._lessons, stream), calibrate, progress, epochs, validation, patience
+        )
+        self.warn_if_worse_than_chance(checked)
+        return self

@@ -1,5 +1,6 @@
 """What every kind of network has in common: `fit`, `predict`, and the checks on their input."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -129,10 +130,11 @@ class Classifier(Standardizer, Generic[R]):
                 through, what was learned up to there is kept.
             FloatingPointError: Training diverged. The weights are as they were before the call.
         """
-        lessons = partial(self.lessons, *self.check_labelled(x, y))
-        return self.study(
-            lessons, partial(self.calibrate, x), progress, epochs, validation, patience
-        )
+        rows, labels = self.check_labelled(x, y)
+        lessons, calibrate = partial(self.lessons, rows, labels), partial(self.calibrate, x)
+        self.study(lessons, calibrate, progress, epochs, validation, patience)
+        self.warn_if_worse_than_chance([(rows, labels)])
+        return self
 
     def study(
         self,
@@ -174,6 +176,28 @@ class Classifier(Standardizer, Generic[R]):
             self.eval()
         self.history = extend(self.history, self.summarize(histories))
         return self
+
+    def verdicts(self, x: Tensor) -> Tensor:
+        """The answer of each part that has a say in it: (rows, parts)."""
+        return self(x).argmax(1, keepdim=True)
+
+    def warn_if_worse_than_chance(self, batches: Sequence[tuple[Rows, Tensor]]) -> None:
+        """Try some training rows: enough that a guess would get 30 right, give or take luck."""
+        hits = []
+        with seeded(0, self.device):  # spare the caller's random numbers
+            for x, y in batches:
+                rows = torch.randperm(len(y))[: min(30 * self.n_classes, 1000)]
+                answers = self.map_rows(self.verdicts, x.index_select(0, rows.to(x.device)))
+                hits.append(answers.cpu() == y.cpu()[rows, None])
+        right = torch.cat(hits)
+        fewest, by_chance = int(right.sum(0).min()), len(right) / self.n_classes
+        if fewest < by_chance - 4 * by_chance**0.5:
+            warnings.warn(
+                f"training ended worse than chance: the network, or one of its voting layers, gets "
+                f"{fewest} of {len(right)} training rows right. Are the batches sorted by class, "
+                "or is a threshold far from the first goodness? See the chapter 'Going deep'",
+                stacklevel=3,
+            )
 
     def summarize(self, histories: list[History]) -> History:
         """Make one history from those of the stages."""
@@ -270,6 +294,9 @@ class GoodnessClassifier(Classifier[R]):
     def forward(self, x: Tensor) -> Tensor:
         """Return each label's goodness, summed over the voting layers: (rows, classes)."""
         return self._goodness(x, self.voters).sum(-1)
+
+    def verdicts(self, x: Tensor) -> Tensor:
+        return self._goodness(x, self.voters).argmax(1)
 
     def goodness(self, x: Data | Rows) -> Tensor:
         """Return the goodness for every row, label and layer: (rows, classes, layers)."""

@@ -60,6 +60,10 @@ class Layer(Learner):
         rows = drive.flatten(0, 1) if drive.ndim == 3 else drive  # a pair's units are last
         return self.activation(rows.to(next(self.parameters()).dtype)).to(drive).view_as(drive)
 
+    def activate_(self, drive: Tensor) -> Tensor:
+        """`activate`, for a drive that is not needed again and so may be overwritten."""
+        return drive.relu_() if self.recipe.activation is torch.relu else self.activate(drive)
+
 
 def initial_weights(*shape: int, fan_in: int) -> nn.Parameter:
     """Random weights on the scale that `nn.Linear` uses."""
@@ -125,7 +129,7 @@ class LabelLayer(Layer):
     def try_every_label(self, drive: Tensor, strength: Tensor) -> Tensor:
         """Activity (classes, rows, units). `strength` (rows, 1) is the normalised label value."""
         total = torch.addcmul(drive, strength, self.label_weight.to(drive.dtype).unsqueeze(1))
-        return total.relu_() if self.recipe.activation is torch.relu else self.activate(total)
+        return self.activate_(total)
 
     def extra_repr(self) -> str:
         units, features = self.weight.shape

@@ -13,6 +13,12 @@ def threshold_loss(positive: Tensor, negative: Tensor, threshold: float = 2.0) -
     return (softplus(threshold - positive) + softplus(negative - threshold)) / 2
 
 
-def symba_loss(positive: Tensor, negative: Tensor, scale: float = 1.0) -> Tensor:
-    """Push each positive above its own negative, with no threshold (arXiv 2303.08418)."""
-    return softplus(scale * (negative - positive))
+def symba_loss(
+    positive: Tensor, negative: Tensor, scale: float = 1.0, smoothing: float = 0.0
+) -> Tensor:
+    """Push each positive above its own negative, with no threshold (arXiv 2303.08418).
+
+    With `smoothing`, it stops pushing when the negative's chance of winning has fallen to that.
+    """
+    lag = scale * (negative - positive)
+    return softplus(lag) - smoothing * lag if smoothing else softplus(lag)

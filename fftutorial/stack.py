@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, max_pool1d, max_pool2d, max_pool3d
+from torch.nn.functional import embedding, interpolate, max_pool1d, max_pool2d, max_pool3d
 
 from .layers import Layer
 from .settings import StackRecipe
@@ -29,10 +29,12 @@ class StackLayer(Layer):
 
     recipe: StackRecipe
 
-    def __init__(self, block: nn.Module, n_classes: int, recipe: StackRecipe) -> None:
+    def __init__(
+        self, block: nn.Module, n_classes: int, recipe: StackRecipe, cells: int = 0
+    ) -> None:
         super().__init__(recipe)
         self.block = block
-        self.label_weight = nn.Parameter(torch.zeros(n_classes, 0))  # sized by the first rows
+        self.label_weight = nn.Parameter(torch.zeros(n_classes, cells))
 
     def summarize(self, drive: Tensor) -> Tensor:
         """Each unit's strongest drive in each part of the input, normalised: (rows, cells).
@@ -45,7 +47,8 @@ class StackLayer(Layer):
 
     def forward(self, summary: Tensor, labels: Tensor) -> Tensor:
         """Activity (versions, rows, cells) for labels (versions, rows) or (versions, 1)."""
-        return self.activate(summary + self.recipe.label_value * self.label_weight[labels])
+        label = embedding(labels, self.recipe.label_value * self.label_weight)
+        return self.activate_(summary + label)
 
     def goodness(self, summary: Tensor) -> Tensor:
         """The goodness of every label: (rows, classes)."""
@@ -70,3 +73,8 @@ def summaries(layers: Iterable[StackLayer], x: Tensor) -> Iterator[tuple[StackLa
         drive = layer.block(x)
         yield layer, layer.summarize(drive)
         x = layer.hand_up(drive)
+
+
+def upper_layers(depth: int, count: int | None) -> range:
+    """The layers that vote: the top `count`, or else the upper half."""
+    return range(depth)[-(count or (depth + 1) // 2) :]

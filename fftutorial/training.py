@@ -15,6 +15,7 @@ from .settings import DEFAULT, Recipe, Settings
 from .text import TextNetwork, TextRecipe
 from .variants.backprop import BACKPROP, BackpropNetwork
 from .variants.conv import BackpropConvNetwork, ConvNetwork, ConvRecipe
+from .variants.deep import DeepNetwork, DeepRecipe
 from .variants.hybrid import HYBRID, HybridNetwork, HybridRecipe
 from .variants.recurrent import RecurrentNetwork, RecurrentRecipe
 
@@ -33,6 +34,7 @@ class Kind(NamedTuple):
 KINDS = (
     Kind("text", TextRecipe, TextNetwork),  # before "dense", of which it is a special case
     Kind("dense", Recipe, FFNetwork),
+    Kind("deep", DeepRecipe, DeepNetwork),
     Kind("conv", ConvRecipe, ConvNetwork, BackpropConvNetwork),
     Kind("hybrid", HybridRecipe, HybridNetwork),
     Kind("recurrent", RecurrentRecipe, RecurrentNetwork),
@@ -68,6 +70,8 @@ class Options(TypedDict, total=False):
 def train(x: Data, y: Data, recipe: TextRecipe, **options: Unpack[Options]) -> TextNetwork: ...
 @overload
 def train(x: Data, y: Data, recipe: Recipe = ..., **options: Unpack[Options]) -> FFNetwork: ...
+@overload
+def train(x: Data, y: Data, recipe: DeepRecipe, **options: Unpack[Options]) -> DeepNetwork: ...
 @overload
 def train(x: Data, y: Data, recipe: ConvRecipe, **options: Unpack[Options]) -> ConvNetwork: ...
 @overload

@@ -1,6 +1,7 @@
 """`fit`, going on, stopping early and export, for every kind; and no setting is ignored."""
 
 import copy
+import warnings
 from functools import partial
 
 import pytest
@@ -17,6 +18,7 @@ RECIPES = {
     "dense": ff.DEFAULT.but(widths=(32, 24), **BRIEF),
     "conv": ff.CONV.but(widths=(4, 8), pool=(0, 1), augment=None, **BRIEF),
     "recurrent": ff.RECURRENT.but(widths=(32, 24), **BRIEF),
+    "deep": ff.DEEP.but(widths=(32, 24), **BRIEF),
     "hybrid": ff.HYBRID.but(widths=(160, 90), readout_epochs=2, **BRIEF),
     "backprop": ff.BACKPROP.but(widths=(32,), **BRIEF),
     "stack": ff.STACK.but(**BRIEF),
@@ -187,6 +189,24 @@ def test_label_smoothing_acts_and_survives_but(recipe, digits):
 def test_a_setting_that_could_not_act_is_refused(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+def test_ending_worse_than_chance_is_not_silent(mnist):
+    x, y = mnist.train_x[:6000], mnist.train_y[:6000]
+    recipe = SMALL.but(
+        widths=(200, 200),
+        goodness=ff.sum_square,
+        loss=partial(ff.threshold_loss, threshold=200),
+        label_position="overwrite",
+        batch_size=100,
+        epochs=4,
+    )
+    with pytest.warns(UserWarning, match="worse than chance"):
+        network = train(x, y, recipe.but(normalize=ff.unit_length))
+    assert (network.predict(x, layers=[1]) == y).float().mean() < 0.03
+    with warnings.catch_warnings(action="error"):
+        train(x, y, recipe)
+        train(x, y[torch.randperm(6000)], recipe.but(learning_rate=1e-9, epochs=1))  # only chance
 
 
 class Counter(ff.Learner):

@@ -72,6 +72,12 @@ def test_a_negative_label_is_always_wrong(seed, classes, lead):
         assert (wrong != labels).all() and wrong.min() >= 0 and wrong.max() < classes
 
 
+def test_a_smoothed_loss_is_least_where_the_negative_has_that_chance():
+    lead = torch.linspace(0, 2, 2001)
+    best = lead[ff.symba_loss(lead, 0 * lead, scale=4, smoothing=0.1).argmin()]
+    assert torch.sigmoid(-4 * best) == pytest.approx(0.1, abs=0.002)
+
+
 def test_the_classic_shuffle_leaves_a_tenth_right(mnist):
     torch.manual_seed(0)
     assert 0.09 < (ff.shuffled_labels(mnist.train_y) == mnist.train_y).float().mean() < 0.11

@@ -24,11 +24,12 @@ HYBRID = ff.HYBRID.but(
     widths=(128, 72, 32), local_fields=True, peer=0.1, readout_epochs=60, **BRIEF
 )
 RECURRENT = ff.RECURRENT.but(widths=(64, 48, 32), **BRIEF)
+DEEP = ff.DEEP.but(widths=(64, 48, 32), **BRIEF)
 JITTER = SMALL.but(widths=(64, 64), augment=partial(ff.jitter, pixels=1))
 each_kind = pytest.mark.parametrize(
     "recipe",
-    [CONV.but(augment=None), HYBRID, RECURRENT, JITTER],
-    ids=["conv", "hybrid", "recurrent", "jitter"],
+    [CONV.but(augment=None), HYBRID, RECURRENT, JITTER, DEEP],
+    ids=["conv", "hybrid", "recurrent", "jitter", "deep"],
 )
 
 

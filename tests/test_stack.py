@@ -216,6 +216,7 @@ def test_a_refused_fit_leaves_no_trace_and_takes_nothing_from_a_generator():
     assert same_weights(stack.fit(X, Y, progress=False, epochs=3), fitted())
 
 
+@pytest.mark.filterwarnings("ignore:training ended worse")  # as a sorted stream may
 def test_quiet_and_loud_classes_may_come_in_any_order():
     y = torch.arange(3000) // 1500
     x = torch.randn(3000, 40, generator=torch.Generator().manual_seed(0)) * 100.0 ** y[:, None]
@@ -250,6 +251,7 @@ def test_old_gradients_frozen_layers_and_booleans_do_no_harm():
     assert list(map(same_weights, clean.layers, before)) == [True, False]
 
 
+@pytest.mark.filterwarnings("ignore:training ended worse")  # on labels that we made wrong
 def test_going_on_with_patience_never_ends_worse_than_it_began():
     stack = fitted(epochs=10)
     stack.fit(X, (Y + 1) % 3, validation=(X, Y), patience=8, epochs=8)

@@ -17,6 +17,7 @@ from ..settings import DEFAULT, Recipe, Settings
 from ..text import TEXT, TextRecipe, Vocabulary
 from ..training import train, train_backprop
 from ..variants.conv import CONV, ConvRecipe
+from ..variants.deep import DEEP
 from ..variants.hybrid import HYBRID
 from ..variants.recurrent import RECURRENT
 
@@ -60,6 +61,7 @@ RECIPES: dict[str, Settings] = {
     "default": DEFAULT,
     "quick": QUICK,
     "classic": CLASSIC,
+    "deep": DEEP,
     "record": RECORD,
     "jitter": JITTER,
     "hybrid": HYBRID,
