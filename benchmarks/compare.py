@@ -45,7 +45,7 @@ def seconds_per_step(take_steps: Callable[[int], object]) -> float:
 
 def against_backprop(x: Tensor, y: Tensor) -> Iterator[Row]:
     baseline = seconds(partial(ff.train_backprop, x, y, device=CPU, progress=False))
-    yield "`default`", seconds(partial(train, x, y)), "backprop", baseline
+    yield "`default`", seconds(partial(train, x, y, ff.DEFAULT)), "backprop", baseline
     unfocused = partial(train, x, y, ff.DEFAULT.but(focus=1.0))
     yield "`default` learning from every row", seconds(unfocused, 1), "backprop", baseline
 

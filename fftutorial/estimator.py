@@ -1,49 +1,47 @@
 """Forward-Forward as a scikit-learn classifier."""
 
-import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
-from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from .data.checks import MAX_CLASSES
+from .automatic import STEEP_LOSS, fit_table
+from .data.checks import MAX_CLASSES, count_classes
+from .engine.device import seeded
 from .goodness import mean_square
-from .losses import symba_loss
-from .negatives import hard_wrong_labels
-from .settings import Recipe
-from .training import train
+from .network import FFNetwork
+from .training import seeded_on
 
 INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
-CALIBRATION_ROWS = 2000
-STEEPNESS = 32.0  # a few columns can open only small gaps in goodness, so magnify them
-STEEP_LOSS = partial(symba_loss, scale=STEEPNESS)
+SETTINGS = (
+    *("widths", "epochs", "batch_size", "learning_rate"),
+    *("weight_decay", "input_dropout", "goodness", "loss"),
+)
 
 
 class FFClassifier(ClassifierMixin, BaseEstimator):
     """A dense Forward-Forward network with hard negatives, and defaults that suit tables.
 
-    It scales the columns itself, and takes 2 to 1,000 classes with labels of any kind.
+    It scales the columns itself, and takes 2 to 1,000 classes with labels of any kind. Rows that it
+    has not yet learned from decide how long it trains, and how sure its probabilities are.
 
     Args:
         widths: Units in each layer.
-        epochs: Passes over the data. None makes 50, or more for few rows or many classes.
-        batch_size: Rows per update. None chooses from 32 to 512, by the number of rows.
+        epochs: Passes over the data. None lets the held-out rows choose.
+        batch_size: The most rows in an update. None chooses from 128 to 512, by the number of rows.
         learning_rate: As in `Recipe`. None is lower the more columns there are.
-        weight_decay: As in `Recipe`.
+        weight_decay: As in `Recipe`. None lets the held-out rows choose.
         input_dropout: As in `Recipe`. None uses more the more columns there are.
         goodness: As in `Recipe`.
         loss: As in `Recipe`. By default SymBa, with a scale of 32.
+        class_weight: A weight for each label, or "balanced" for the same total in every class.
         device: Where to train; by default the best one present. Prediction is on the CPU, so
             that a pickled model opens anywhere.
         random_state: A seed, a NumPy `RandomState`, or None for a different result each time.
@@ -51,7 +49,7 @@ class FFClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
-        network_: The trained `FFNetwork`. It takes scaled columns.
+        network_: The trained `FFNetwork`. It takes the same columns, and numbers the classes.
     """
 
     def __init__(
@@ -61,10 +59,11 @@ class FFClassifier(ClassifierMixin, BaseEstimator):
         epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
-        weight_decay: float = 0.02,
+        weight_decay: float | None = None,
         input_dropout: float | None = None,
         goodness: Callable[[Tensor], Tensor] = mean_square,
         loss: Callable[[Tensor, Tensor], Tensor] = STEEP_LOSS,
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         device: str | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -77,6 +76,7 @@ class FFClassifier(ClassifierMixin, BaseEstimator):
         self.input_dropout = input_dropout
         self.goodness = goodness
         self.loss = loss
+        self.class_weight = class_weight
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
@@ -86,67 +86,32 @@ class FFClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _recipe(self, n_rows: int, n_columns: int, n_classes: int) -> Recipe:
-        batch_size = min(max(n_rows // 25, 32), 512)
-        batches = math.ceil(n_rows / batch_size)
-        steps = max(50 * batches, min(200 * batches, 1600), 40 * n_classes)
-        automatic = {
-            "batch_size": batch_size,
-            "epochs": math.ceil(steps / batches),
-            "learning_rate": 0.05 / math.sqrt(n_columns + 1),  # in step with the first weights
-            "input_dropout": min(n_columns / 1000, 0.3) if n_columns >= 30 else 0.0,
-        }
-        names = "widths", "weight_decay", "goodness", "loss", *automatic
-        chosen = {name: getattr(self, name) for name in names}
-        chosen |= {name: value for name, value in automatic.items() if chosen[name] is None}
-        return Recipe(
-            **chosen,
-            negatives=partial(hard_wrong_labels, sharpness=STEEPNESS),
-            focus=1.0,
-            label_value=math.sqrt(n_columns),  # so loud that a row's length shows beside it
-            precision="float32",  # with few columns, every digit may count
-        )
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Open a pickle from any release. Early ones scaled the columns outside the network."""
+        state = {"class_weight": None} | state
+        if "scale_" in state:
+            scaling = state.pop("offset_"), state.pop("scale_")
+            state["network_"] = _with_scaling(state["network_"], *map(torch.tensor, scaling))
+        super().__setstate__(state)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train a new network."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train a new network. A `sample_weight` of 2 is the same as repeating the row."""
         x, y = validate_data(self, X, y, **INPUT)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if not 2 <= len(classes) <= MAX_CLASSES:
-            raise ValueError(f"y has {len(classes)} class(es); it needs 2 to {MAX_CLASSES:,}")
-        recipe = self._recipe(x.shape[0], x.shape[1], len(classes))
-        scaler = StandardScaler(with_mean=False).fit(x)
-        # A column that is mostly zero is scaled by the size of its other entries. Its plain
-        # deviation is tiny, and dividing by that would make a rare word drown out the rest.
-        filled = np.asarray((x != 0).sum(axis=0)).ravel() / len(labels)
-        scale = scaler.scale_ / np.sqrt(np.where(filled > 0, filled, 1))
-        # A column far from zero, such as a date, must be centred before float32 rounds it.
-        # The network centres the others, a batch at a time.
-        offset = np.where((abs(scaler.mean_) > 1000 * scale) & (filled == 1), scaler.mean_, 0)
-        random = check_random_state(self.random_state)
-        seed = int(random.randint(2**31 - 1))
-        network = train(
-            _scaled(x, offset, scale),
-            labels,
-            recipe,
-            seed=seed,
-            device=self.device,
-            progress=self.verbose,
-        )
-        self.network_ = network.cpu()
-        self.classes_, self.offset_, self.scale_ = classes, offset, scale
-        sample = random.permutation(len(labels))[:CALIBRATION_ROWS]
-        self.sharpness_ = _fit_sharpness(self._goodness(x[sample]), torch.tensor(labels[sample]))
+        classes, labels = _number_classes(y)
+        weights = _row_weights(classes, labels, sample_weight, self.class_weight)
+        settings = {name: getattr(self, name) for name in SETTINGS}
+        settings = {name: value for name, value in settings.items() if value is not None}
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        with seeded_on(self.device, seed) as device:
+            network, sharpness = fit_table(x, labels, device, self.verbose, weights, **settings)
+        self.classes_, self.network_, self.sharpness_ = classes, network.cpu(), sharpness
         return self
 
-    def _goodness(self, x: Any) -> Tensor:
-        return self.network_.map_rows(self.network_, _scaled(x, self.offset_, self.scale_))
-
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return a softmax of each label's goodness, with its sharpness fitted in training."""
+        """Return a softmax of each label's goodness, with its sharpness fitted on held-out rows."""
         check_is_fitted(self, "sharpness_")
-        goodness = self._goodness(validate_data(self, X, reset=False, **INPUT))
-        return (self.sharpness_ * goodness).softmax(1).numpy()
+        x = validate_data(self, X, reset=False, **INPUT)
+        return (self.sharpness_ * self.network_.map_rows(self.network_, x)).softmax(1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the label with the most goodness for each row."""
@@ -154,18 +119,54 @@ class FFClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
 
-def _scaled(x: Any, offset: np.ndarray, scale: np.ndarray) -> Any:
-    if issparse(x):  # it stays sparse, since a column with an offset had no zeros
-        offsets = csr_array(np.ones((x.shape[0], 1))) @ csr_array(offset[None])
-        return (x - offsets).multiply(1 / scale).tocsr()
-    return ((x - offset) / scale).astype(np.float32)
+def _number_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each row's place among them."""
+    check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise ValueError(f"y has {len(classes)} class(es); it needs 2 to {MAX_CLASSES:,}")
+    if y.dtype.kind in "iuf":
+        try:
+            count_classes(torch.tensor(labels))
+        except ValueError:
+            raise ValueError(
+                f"y looks like measurements: it has {len(classes)} values, and many occur only "
+                "once. Group them into bands, or if they are classes, pass y.astype(str)"
+            ) from None
+    return classes, labels
 
 
-def _fit_sharpness(goodness: Tensor, labels: Tensor) -> float:
-    """The factor that best turns goodness into logits. Smoothing keeps it finite."""
+def _row_weights(
+    classes: np.ndarray, labels: np.ndarray, sample_weight: Any, class_weight: Any
+) -> Tensor:
+    """Each row's own weight, times that of its class."""
+    weights = np.ones(len(labels)) if sample_weight is None else sample_weight
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != labels.shape:
+        raise ValueError(f"sample_weight must have shape {labels.shape}, not {weights.shape}")
+    if class_weight == "balanced":
+        totals = np.bincount(labels, weights)
+        factors = totals.mean() / np.where(totals > 0, totals, 1)
+    else:
+        factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    if not ((weights >= 0).all() and (factors >= 0).all() and np.isfinite(factors).all()):
+        raise ValueError("sample_weight and class_weight must be finite, and zero or more")
+    weights = weights * factors[labels]
+    if len(np.unique(labels[weights > 0])) < 2:
+        raise ValueError("at least two classes need a weight above zero")
+    return torch.from_numpy(weights)
 
-    def loss(log_factor: float) -> float:
-        logits = math.exp(log_factor) * goodness
-        return float(cross_entropy(logits, labels, label_smoothing=1 / len(labels) ** 0.5 / 4))
 
-    return math.exp(minimize_scalar(loss, bounds=(-8, 8)).x)
+def _with_scaling(inner: FFNetwork, offset: Tensor, scale: Tensor) -> FFNetwork:
+    """A network that gives for raw rows what `inner` gives for `(rows - offset) / scale`."""
+    centre = offset + scale * inner.mean
+    scaling = {
+        "offset": centre.float(),
+        "mean": centre - centre.float(),
+        "deviation": scale * inner.deviation,
+    }
+    with seeded(0, torch.device("cpu")):  # spare the caller's random numbers
+        network = FFNetwork(inner.n_features, inner.n_classes, inner.recipe.but(scale="feature"))
+    network.load_state_dict(inner.state_dict() | scaling)
+    network.history = inner.history
+    return network.eval()

@@ -41,7 +41,7 @@ def feature_scales(x: Rows) -> dict[str, Tensor]:
         mean += chunk.cpu().sum(0, dtype=torch.float64) / len(x)
         filled += chunk.cpu().count_nonzero(0) / len(x)
     for chunk in _chunks(x):
-        variance += (chunk.cpu() - mean).square_().sum(0) / len(x)
+        variance += (chunk.cpu().double() - mean).square_().sum(0) / len(x)
     varies = variance > (1e-14 * mean) ** 2
     if not varies.any():
         raise ValueError(UNUSABLE)
@@ -88,5 +88,5 @@ class Standardizer(nn.Module):
     def standardize(self, x: Tensor) -> Tensor:
         """Centre and scale raw rows, on this network's device and in its weights' type."""
         if self.deviation.ndim:
-            x = x - self.offset.to(x.device)
+            x = x.to(torch.promote_types(x.dtype, torch.float32)) - self.offset.to(x.device)
         return (x.to(self.mean) - self.mean).div_(self.deviation)

@@ -6,12 +6,13 @@ from typing import NamedTuple, TypedDict, Unpack, overload
 
 import torch
 
+from .automatic import fit_table, named_recipe_for
 from .classifier import Classifier
 from .data.checks import Data, as_features
 from .engine.device import choose_device, seeded
 from .network import FFNetwork
 from .rows import RowClassifier
-from .settings import DEFAULT, Recipe, Settings
+from .settings import Recipe, Settings
 from .text import TextNetwork, TextRecipe
 from .variants.backprop import BACKPROP, BackpropNetwork
 from .variants.conv import BackpropConvNetwork, ConvNetwork, ConvRecipe
@@ -67,7 +68,9 @@ class Options(TypedDict, total=False):
 @overload
 def train(x: Data, y: Data, recipe: TextRecipe, **options: Unpack[Options]) -> TextNetwork: ...
 @overload
-def train(x: Data, y: Data, recipe: Recipe = ..., **options: Unpack[Options]) -> FFNetwork: ...
+def train(
+    x: Data, y: Data, recipe: Recipe | None = None, **options: Unpack[Options]
+) -> FFNetwork: ...
 @overload
 def train(x: Data, y: Data, recipe: ConvRecipe, **options: Unpack[Options]) -> ConvNetwork: ...
 @overload
@@ -81,7 +84,7 @@ def train(x: Data, y: Data, recipe: Settings, **options: Unpack[Options]) -> Cla
 def train(
     x: Data,
     y: Data,
-    recipe: Settings = DEFAULT,
+    recipe: Settings | None = None,
     *,
     seed: int = 0,
     device: Device = None,
@@ -91,9 +94,11 @@ def train(
 
     Args:
         x: Rows of numbers, or images, as a tensor, an array, a DataFrame or a SciPy sparse
-            matrix; or strings, for a `TextRecipe`.
+            matrix; or strings.
         y: A label for each row, counting from 0. There may be 2 to 1,000 classes.
-        recipe: The settings. Their class decides the kind of network.
+        recipe: The settings. Their class decides the kind of network. With None, strings get
+            `TEXT`; data like MNIST (10,000 rows or more, of 256 or more features in shared units)
+            gets `DEFAULT`; and any other table is learned as `FFClassifier` would learn it.
         seed: Fixes every random choice. The caller's random state is left alone.
         device: By default, the one that `choose_device` picks.
         progress: Show a bar on standard error.
@@ -102,7 +107,11 @@ def train(
         ValueError: The data or the device is unusable.
         FloatingPointError: Training diverged.
     """
+    if recipe is None:
+        recipe = named_recipe_for(x, y)
     with seeded_on(device, seed) as chosen:
+        if recipe is None:
+            return fit_table(x, y, chosen, progress).network
         network, rows = kind_of(recipe).network.for_data(x, y, recipe)
         return network.to(chosen).fit(rows, y, progress)
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csc_matrix
-from sklearn.datasets import load_digits, load_wine, make_classification
+from sklearn.datasets import load_diabetes, load_digits, load_wine, make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neural_network import MLPClassifier
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fftutorial import FFClassifier
+from fftutorial import FFClassifier, sum_square, threshold_loss
 
 WINE = train_test_split(*load_wine(return_X_y=True, as_frame=True), random_state=0)
 
@@ -64,6 +65,87 @@ def test_it_keeps_up_with_a_perceptron_on_unbalanced_classes():
         for kind in (FFClassifier, MLPClassifier)
     )
     assert ours > max(theirs - 0.02, 0.85)
+
+
+def by_lot(rows, columns):
+    """Labels drawn with linear odds."""
+    random = np.random.default_rng(rows)
+    x = random.normal(size=(rows + 3000, columns))
+    y = x[:, :4].sum(1) * 0.7 + random.logistic(size=len(x)) > 1
+    return train_test_split(x, y, train_size=rows, random_state=0)
+
+
+@pytest.mark.parametrize("size", [(150, 5), (500, 10), (2000, 30)])
+def test_its_odds_are_nearly_those_of_the_right_model(size):
+    x, x_test, y, y_test = by_lot(*size)
+    ours, theirs = (
+        log_loss(y_test, kind(random_state=0).fit(x, y).predict_proba(x_test))
+        for kind in (FFClassifier, LogisticRegression)
+    )
+    assert ours < 1.1 * theirs
+
+
+def test_repeating_noisy_rows_does_not_make_it_sure():
+    x, x_test, y, _ = by_lot(150, 5)
+    once, thrice = (
+        FFClassifier(random_state=0).fit(x.repeat(n, 0), y.repeat(n)).predict_proba(x_test)
+        for n in (1, 3)
+    )
+    assert abs(once - thrice).max() < 1e-4
+
+
+def test_weights_set_the_odds():
+    x, y = [[0], [0], [1], [1]], ["no", "yes", "no", "yes"]
+
+    def chances(**options):
+        model = FFClassifier(random_state=0, **options).fit(x, y, [900, 100, 600, 400])
+        return model.predict_proba([[0], [1]])[:, 1]
+
+    assert chances() == pytest.approx([0.1, 0.4], abs=0.05)
+    assert chances(class_weight="balanced") == pytest.approx([0.25, 2 / 3], abs=0.05)
+    assert chances(class_weight={"yes": 9}) == pytest.approx([0.5, 6 / 7], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("weights", "class_weight", "message"),
+    [
+        ([1, -1], None, "zero or more"),
+        ([1, np.nan], None, "NaN"),
+        ([1, 0], None, "two classes"),
+        (None, {0: -1}, "zero or more"),
+        (None, "even", "class_weight"),
+    ],
+)
+def test_bad_weights_are_named(weights, class_weight, message):
+    with pytest.raises(ValueError, match=message):
+        FFClassifier(class_weight=class_weight).fit([[0], [1]], [0, 1], weights)
+
+
+@pytest.mark.parametrize("epochs", [None, 3])
+def test_settings_are_used_as_given(epochs):
+    given = {"widths": (8, 8), "batch_size": 50, "learning_rate": 0.003, "weight_decay": 0.0}
+    given |= {"input_dropout": 0.1, "goodness": sum_square, "loss": threshold_loss}
+    network = FFClassifier(epochs=epochs, **given).fit(WINE[0], WINE[2]).network_
+    assert vars(network.recipe).items() >= given.items()
+    assert network.history["loss"].shape == (2, epochs or network.recipe.epochs)
+
+
+def test_measurements_are_refused_but_rare_classes_are_not():
+    x, outcome = load_diabetes(return_X_y=True)
+    with pytest.raises(ValueError, match="measurements"):
+        FFClassifier().fit(x, outcome)
+    assert len(FFClassifier(epochs=1).fit(x, outcome.astype(str)).classes_) == len(set(outcome))
+    x, _, y, _ = WINE
+    model = FFClassifier(random_state=0).fit(x, [404, *y[1:]])
+    assert model.classes_.tolist() == [0, 1, 2, 404] and model.score(x[1:], y[1:]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_released_pickles_network_takes_raw_rows_and_can_be_pickled_again(request):
+    saved = pickle.loads(request.path.with_name("estimator-2.pickle").read_bytes())
+    model = pickle.loads(pickle.dumps(saved["model"]))
+    assert model.classes_[model.network_.predict(saved["rows"])].tolist() == saved["labels"]
+    assert model.get_params()["class_weight"] is None
 
 
 def test_a_failed_refit_leaves_the_model_as_it_was():

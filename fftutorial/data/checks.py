@@ -52,7 +52,7 @@ STRING_ADVICE = {
 }
 
 
-def _holds_strings(data: Any) -> bool:
+def holds_strings(data: Any) -> bool:
     is_list = isinstance(data, list | tuple) or getattr(data, "ndim", 0) == 1
     return is_list and isinstance(next(iter(data), None), str)
 
@@ -64,7 +64,7 @@ def _as_numbers(data: Data, name: str) -> Tensor:
         problem = f"{name} must be a rectangular array of numbers"
         if isinstance(data, DataLoader | Iterator):
             raise ValueError(f"{problem}; to learn from batches, use `Stack(...).fit(batches)`")
-        if _holds_strings(data):
+        if holds_strings(data):
             raise ValueError(f"{problem}; for strings, {STRING_ADVICE[name]}")
         try:
             # torch can share only memory that is writeable and in order.

@@ -1,0 +1,202 @@
+"""Training that suits itself to the data, for `train` with no recipe and for `FFClassifier`.
+
+A table may be noisy or clean, and its size does not say which. So two networks learn from most of
+its rows, one warily and one boldly, and the other rows judge them after each round. The winner
+then has a short last round on all the rows.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from .data.checks import Data, as_features, as_labels, as_training_set, holds_strings, sample_rows
+from .data.layout import Layout
+from .data.splitting import Examples, Split, hold_out, merge_copies
+from .engine.shortlist import Shortlists
+from .losses import symba_loss
+from .negatives import hard_wrong_labels
+from .network import FFNetwork
+from .settings import DEFAULT, Recipe
+from .step import Report, contrast
+from .text import TEXT
+
+STEEPNESS = 32.0  # a few columns can open only small gaps in goodness, so magnify them
+STEEP_LOSS = partial(symba_loss, scale=STEEPNESS)
+MANY_CLASSES = 16  # beyond this, trying every label would be most of a step's work
+
+
+class Round(NamedTuple):
+    """What multiplies the recipe's epochs, learning rate, weight decay and label value."""
+
+    share: float
+    rate: float
+    decay: float
+    loudness: float = 1.0
+
+
+# A loud label decides which units are active, and leaves goodness nearly linear in the features.
+WARY = Round(0.05, 0.35, 45.0, loudness=3.0), Round(0.1, 0.5, 10.0, loudness=3.0)
+BOLD = Round(0.25, 1.0, 1.0), Round(0.4, 1.25, 0.04)
+LAST_SHARE = 0.2
+MARGIN = 2.5  # a round must beat the one before by this many held-out rows' worth of loss
+
+
+class Fitted(NamedTuple):
+    """A trained network, and the factor that turns its goodness into logits."""
+
+    network: FFNetwork
+    sharpness: float
+
+
+def named_recipe_for(x: Data, y: Data) -> Recipe | None:
+    """`TEXT` for strings, `DEFAULT` for data like MNIST, and None for any other table."""
+    if holds_strings(x):
+        return TEXT
+    rows = as_training_set(x, y)[0]
+    if len(rows) < 10_000 or rows.shape[1] < 256:
+        return None
+    sample = sample_rows(rows).double()
+    spans = sample.amax(0) - sample.amin(0)
+    # In shared units, no feature usually strays much further than the narrow ones ever do.
+    widest = (sample - sample.mean(0)).abs().mean(0).max()
+    shared_units = spans.any() and widest < 3 * spans[spans > 0].quantile(0.1)
+    return DEFAULT if shared_units else None
+
+
+def table_recipe(n_rows: int, n_columns: int, n_classes: int, **settings: Any) -> Recipe:
+    """What a table's size decides, but for any `settings`. The rounds share its `epochs`."""
+    # The first weights shrink with the square root of the columns. A wide table also does better
+    # with smaller batches and gentler steps, and needs fewer of them.
+    rate = 0.2 / math.sqrt(n_columns + 1) / min(1 + n_columns / 500, 4)
+    smallest_batch = int(128 / min(1 + n_columns / 200, 4))
+    fewest_updates = 900 / min(1 + n_columns / 60, 2)
+    recipe = Recipe(
+        widths=(256,),
+        batch_size=min(max(n_rows // 25, smallest_batch), 512),
+        learning_rate=rate,
+        input_dropout=min(n_columns / 1000, 0.3) if n_columns >= 30 else 0.0,
+        scale="feature",
+        loss=STEEP_LOSS,
+        # With two classes there is only one wrong label, and no need to look for the hardest.
+        negatives=partial(hard_wrong_labels, sharpness=STEEPNESS) if n_classes > 2 else "random",
+        focus=1.0,
+        label_value=math.sqrt(n_columns),  # so loud that a row's length shows beside it
+        precision="float32",  # with few columns, every digit may count
+    ).but(**settings)
+    batches = _count_batches(n_rows, recipe)
+    updates = max(
+        fewest_updates, min(0.4 * n_rows, 75 * batches), min(40 * n_classes, 150 * batches)
+    )
+    # A longer run needs less decay in each update, unless it has many labels to keep in check.
+    decay = min(0.01, max(6.5, n_classes / 4) / updates) / rate
+    return recipe.but(**{"epochs": math.ceil(updates / batches), "weight_decay": decay} | settings)
+
+
+def fit_table(
+    x: Data,
+    y: Data,
+    device: torch.device,
+    progress: bool,
+    weights: Tensor | None = None,
+    **settings: Any,
+) -> Fitted:
+    """Train a new network on a table, whose rows count as much as their `weights`.
+
+    Any `settings` of a `Recipe` hold in every round. With `epochs`, there is one round, of that
+    length, and a trial run finds the sharpness.
+    """
+    rows = as_features(x)
+    labels = as_labels(y, len(rows)).cpu()
+    weights = torch.ones(len(rows)) if weights is None else weights
+    every = merge_copies(Examples(rows, labels, weights.double()))
+    n_features, n_classes = rows.shape[1], int(labels.max()) + 1
+    recipe = table_recipe(len(every.y), n_features, n_classes, **settings)
+    network = FFNetwork(n_features, n_classes, recipe).to(device)
+    network.calibrate(every.x)
+    if "epochs" in settings:
+        split = hold_out(every)
+        _, sharpness = _judge(_taught(network, recipe, split.kept, progress), split)
+        network = _taught(network, recipe, every, progress)
+    else:
+        network, sharpness = _best_of_rounds(network, every, progress, settings)
+    network.layout = Layout.of(x, rows)
+    return Fitted(network, sharpness)
+
+
+def _best_of_rounds(start: FFNetwork, every: Examples, progress: bool, settings: dict) -> Fitted:
+    """Teach copies of `start` warily and boldly, and finish the one that held-out rows prefer."""
+    recipe, split = start.recipe, hold_out(every)
+    margin = 0 if split.held is split.kept else MARGIN / split.witnesses
+    updates = (recipe.epochs or 1) * _count_batches(len(every.y), recipe)
+
+    def play(pupil: FFNetwork, this: Round, examples: Examples) -> FFNetwork:
+        changes = {
+            "epochs": math.ceil(this.share * updates / _count_batches(len(examples.y), recipe)),
+            "learning_rate": this.rate * recipe.learning_rate,
+            "weight_decay": this.decay * recipe.weight_decay,
+            "label_value": this.loudness * start.label_value,
+        }
+        return _taught(pupil, recipe.but(**changes | settings), examples, progress)
+
+    trials: list[tuple[float, float, FFNetwork, Round]] = []
+    for rounds in WARY, BOLD:
+        pupil = start
+        for this in rounds:
+            pupil = play(pupil, this, split.kept)
+            loss, sharpness = _judge(pupil, split)
+            trials.append((loss * (1 + margin * len(trials)), sharpness, pupil, this))
+    _, sharpness, winner, best = min(trials, key=lambda trial: trial[0])
+    last = best._replace(share=min(best.share, LAST_SHARE), rate=best.rate / 2)
+    network = play(winner, last, every)
+    return Fitted(network.but(epochs=network.history["loss"].shape[1]), sharpness)
+
+
+def _count_batches(n_rows: int, recipe: Recipe) -> int:
+    return math.ceil(n_rows / (recipe.batch_size or n_rows))
+
+
+def _taught(pupil: FFNetwork, recipe: Recipe, examples: Examples, progress: bool) -> FFNetwork:
+    """A copy that has learned as in `fit`, but with weighted rows, and shortlists if they pay."""
+    network, (x, y, weights) = pupil.but(**vars(recipe)), examples
+    shortlists = Shortlists(y.to(network.device), network.n_classes)
+
+    def measure(
+        features: Tensor, strength: Tensor, labels: Tensor, weights: Tensor, rows: Tensor
+    ) -> Iterator[Report]:
+        if network.n_classes > MANY_CLASSES:
+            first = shortlists.first_pair(network.first, features, strength, labels, rows)
+        else:
+            first, _ = network.first_pair(features, strength, labels)
+        for pair in network.climb(first):
+            yield contrast(recipe.goodness(pair), recipe, weights / len(weights))
+
+    data = [x, y, (weights / weights.mean()).float(), torch.arange(len(y))]
+    stage = network.stage(network.layers, data, network.encode, measure)
+    if network.n_classes > MANY_CLASSES:  # shortlists change as they are used
+        stage = stage._replace(replayable=False)
+    # Equal batches, since a last one of a few rows would jolt the weights.
+    evenly = recipe.but(batch_size=math.ceil(len(y) / _count_batches(len(y), recipe)))
+    return network.study(lambda _: [(stage, evenly, None)], progress)
+
+
+def _judge(network: FFNetwork, split: Split) -> tuple[float, float]:
+    """The least log loss that any sharpness gives on held-out rows, and that sharpness."""
+    from scipy.optimize import minimize_scalar  # slow to import
+
+    _, held, n_rows = split
+    goodness = network.map_rows(network, held.x).cpu().double()
+
+    def loss(log_sharpness: float) -> float:
+        logits = math.exp(log_sharpness) * goodness
+        # A few rows can neither prove certainty, nor overrule the steepness used in training.
+        losses = cross_entropy(logits, held.y, reduction="none", label_smoothing=0.2 / n_rows)
+        doubt = math.hypot(2, 7 * (log_sharpness - math.log(STEEPNESS))) / n_rows
+        return float(losses @ held.weights / held.weights.sum()) + doubt
+
+    least = minimize_scalar(loss, bounds=(-8, 8), options={"xatol": 0.01})
+    return least.fun, math.exp(least.x)

@@ -1,0 +1,117 @@
+"""`train` with no recipe, and the held-out rows behind it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.sparse import csr_array
+from sklearn.datasets import load_wine
+from sklearn.model_selection import train_test_split
+
+import fftutorial as ff
+from conftest import same_weights, train
+from fftutorial.automatic import named_recipe_for, table_recipe
+from fftutorial.data.splitting import Examples, hold_out, merge_copies
+from fftutorial.engine.device import seeded
+from fftutorial.engine.shortlist import Shortlists
+
+
+def rings(random):
+    points = random.normal(size=(1500, 2))
+    return points, np.digitize(np.linalg.norm(points, axis=1), [0.8, 1.6])
+
+
+def parity(random):
+    bits = random.integers(2, size=(4000, 14)).astype(bool)
+    return bits, bits[:, :4].sum(1) % 2
+
+
+def spirals(random):
+    radius, arm = random.uniform(0.3, 10, 800), random.integers(2, size=800)
+    points = radius * np.exp(1j * (radius + np.pi * arm))
+    return np.c_[points.real, points.imag], arm
+
+
+def arbitrary_lookup(random):
+    """No row says anything of another, but each comes up again and again."""
+    pairs = random.integers(8, size=(2000, 2))
+    return np.eye(8)[pairs].reshape(-1, 16), random.integers(3, size=(8, 8))[*pairs.T]
+
+
+def clouds(random):
+    y = np.arange(1200) % 40
+    return 2 * random.normal(size=(40, 16))[y] + random.normal(size=(1200, 16)), y
+
+
+@pytest.mark.parametrize("make", [rings, parity, spirals, arbitrary_lookup, clouds])
+def test_a_table_is_learned_with_no_recipe(make):
+    x, x_test, y, y_test = train_test_split(*make(np.random.default_rng(1)), random_state=0)
+    assert train(x, y, None).error_rate(x_test, y_test) < 0.05
+
+
+def test_a_truth_table_is_too_small_to_hold_any_row_out():
+    x, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert train(x, y, None).predict(x).tolist() == y
+
+
+def test_the_result_is_an_ordinary_network_that_takes_raw_rows(tmp_path):
+    x, x_test, y, y_test = train_test_split(
+        *load_wine(return_X_y=True, as_frame=True), random_state=1
+    )
+    network = train(x, y, None)
+    ff.save(network, tmp_path / "wine.pt")
+    loaded = ff.load(tmp_path / "wine.pt", "cpu")
+    assert type(loaded) is ff.FFNetwork
+    assert torch.equal(loaded.goodness(x_test[sorted(x)]), network.goodness(x_test))
+    assert loaded.fit(x, y, progress=False, epochs=2).error_rate(x_test, y_test) < 0.08
+    assert network.history["positive"][0, -1] > network.history["negative"][0, -1]
+
+
+def test_the_seed_fixes_the_result_whatever_the_order_of_the_rows():
+    x, y = load_wine(return_X_y=True)
+    network = train(x, y, None)
+    assert same_weights(network, train(x[::-1], y[::-1], None))
+    assert not same_weights(network, train(x, y, None, seed=1))
+
+
+def test_only_data_like_mnist_gets_the_default_recipe(mnist):
+    x, y = mnist[0][:10_000], mnist[1][:10_000]
+    forms = x, (255 * x).byte(), (x - 0.13) / 0.31, (x - x.mean(0)) / (x.std(0) + 1e-6)
+    for form in *forms, x.view(-1, 1, 28, 28), csr_array(x.numpy()):
+        assert named_recipe_for(form, y) is ff.DEFAULT
+    assert named_recipe_for(x[:1000], y[:1000]) is None
+    assert named_recipe_for(x[:, 400:450], y) is None
+    assert named_recipe_for(x * torch.tensor([1, 1000]).repeat(392), y) is None
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_strings_get_the_text_recipe(container):
+    assert train(container(["good film", "bad film"] * 5), [1, 0] * 5, None).recipe == ff.TEXT
+
+
+def test_measurements_are_refused():
+    with pytest.raises(ValueError, match="measurements"):
+        train(torch.arange(300.0)[:, None], torch.arange(300), None)
+
+
+def test_no_copy_of_a_held_out_row_is_learned_from_and_a_rare_class_is_kept_whole():
+    x, y = torch.arange(102.0)[:, None], torch.tensor([0] * 50 + [1] * 50 + [2] * 2)
+    thrice = Examples(x.repeat(3, 1), y.repeat(3), torch.ones(306).double())
+    with seeded(0, x.device):
+        kept, held, witnesses = hold_out(merge_copies(thrice))
+    assert sorted(torch.cat([kept.x, held.x]).flatten().tolist()) == list(range(102))
+    assert held.y.bincount().tolist() == [10, 10] and witnesses == 20
+    assert (kept.weights == 3).all()
+
+
+def test_shortlists_come_to_hold_the_most_tempting_label():
+    with seeded(0, torch.device("cpu")):
+        network = ff.FFNetwork(8, 50, table_recipe(100, 8, 50))
+        x, y, rows = torch.randn(100, 8), torch.arange(100) % 50, torch.arange(100)
+        shortlists = Shortlists(y, 50)
+        for _ in range(150):
+            pair = shortlists.first_pair(network.first, *network.encode(x), y, rows)
+    goodness = network(x)
+    torch.testing.assert_close(ff.mean_square(pair[0]), goodness[rows, y])
+    hardest = goodness.scatter(1, y[:, None], -torch.inf).argmax(1)
+    assert (shortlists.rivals[0] == hardest).all()
