@@ -41,7 +41,7 @@ def feature_scales(x: Rows) -> dict[str, Tensor]:
         mean += chunk.cpu().sum(0, dtype=torch.float64) / len(x)
         filled += chunk.cpu().count_nonzero(0) / len(x)
     for chunk in _chunks(x):
-        variance += (chunk.cpu() - mean).square_().sum(0) / len(x)
+        variance += (chunk.cpu().double() - mean).square_().sum(0) / len(x)
     varies = variance > (1e-14 * mean) ** 2
     if not varies.any():
         raise ValueError(UNUSABLE)
