@@ -184,10 +184,11 @@ class Classifier(Standardizer, Generic[R]):
     def warn_if_worse_than_chance(self, batches: Sequence[tuple[Rows, Tensor]]) -> None:
         """Try some training rows: enough that a guess would get 30 right, give or take luck."""
         hits = []
-        with seeded(0, self.device):  # spare the caller's random numbers
+        with torch.no_grad(), seeded(0, self.device):  # spare the caller's random numbers
             for x, y in batches:
                 rows = torch.randperm(len(y))[: min(30 * self.n_classes, 1000)]
-                answers = self.map_rows(self.verdicts, x.index_select(0, rows.to(x.device)))
+                chunks = rows.to(x.device).split(chunk_rows(self.device, self.values_per_row))
+                answers = torch.cat([self.verdicts(x.index_select(0, each)) for each in chunks])
                 hits.append(answers.cpu() == y.cpu()[rows, None])
         right = torch.cat(hits)
         fewest, by_chance = int(right.sum(0).min()), len(right) / self.n_classes
