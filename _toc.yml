@@ -16,11 +16,11 @@ parts:
       - file: book/one-page
   - caption: "Part III: Beyond MNIST"
     chapters:
+      - file: book/your-own-network
+      - file: book/going-deep
       - file: book/09-colour-images
       - file: book/10-text
       - file: book/11-your-own-data
-      - file: book/your-own-network
-      - file: book/going-deep
   - caption: "Part IV: The rest of the paper"
     chapters:
       - file: book/12-learning-without-labels

@@ -11,11 +11,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import fftutorial as ff
-from fftutorial.classifier import GoodnessClassifier
 from fftutorial.data.datasets import DATASETS, cifar10_folder
 from fftutorial.experiments.recipes import CIFAR, CLASSIC_ROWS, FASHION
 from fftutorial.experiments.records import FOLDER
 from fftutorial.saving import describe
+from fftutorial.voting import GoodnessClassifier
 
 from .storing import store
 
@@ -135,6 +135,7 @@ EXPERIMENTS = {
     "dense-cifar": Experiment(CIFAR, dataset="cifar10"),
     "dense-cifar-backprop": Experiment(CIFAR_BACKPROP, backprop=True, dataset="cifar10"),
     "conv": Experiment(ff.CONV, seeds=(0,), dataset="cifar10"),
+    "conv-ff": Experiment(ff.CONV_FF, seeds=(0,), dataset="cifar10"),
     "text": Experiment(ff.TEXT, dataset="imdb"),
     "text-backprop": Experiment(TEXT_BACKPROP, backprop=True, dataset="imdb"),
     "default-gpu": Experiment(ff.DEFAULT, device="cuda"),

@@ -90,6 +90,11 @@ from .variants.conv import (
     ConvNetwork as ConvNetwork,
     ConvRecipe as ConvRecipe,
 )
+from .variants.conv_ff import (
+    CONV_FF as CONV_FF,
+    ConvFFNetwork as ConvFFNetwork,
+    ConvFFRecipe as ConvFFRecipe,
+)
 from .variants.deep import DEEP as DEEP, DeepNetwork as DeepNetwork, DeepRecipe as DeepRecipe
 from .variants.hybrid import (
     HYBRID as HYBRID,

@@ -9,15 +9,16 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from .classifier import GoodnessClassifier, Lesson
+from .classifier import Lesson
 from .data.checks import MAX_CLASSES, Data, Rows, as_examples, as_labels
 from .data.layout import Layout
 from .engine.batches import Stream
 from .engine.stages import Stage, count_epochs
 from .scaling import feature_scales
 from .settings import STACK, StackRecipe, is_count
-from .stack import StackLayer, summaries, upper_layers
+from .stack import StackLayer, summaries
 from .step import Report
+from .voting import GoodnessClassifier, upper_layers
 
 CALIBRATION_ROWS = 1000  # from the start of a stream
 ANOTHER_SHAPE = "x's examples have shape {}, but the training data's began with an axis of {}"

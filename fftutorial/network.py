@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 import torch
 from torch import Tensor, nn
 
-from .classifier import GoodnessClassifier, Lesson
+from .classifier import Lesson
 from .data.checks import Rows
 from .engine.chunks import chunk_rows, map_chunks
 from .engine.focus import focus_on, rows_in_focus
@@ -19,6 +19,7 @@ from .normalization import unit_rms
 from .rows import RowClassifier
 from .settings import Recipe
 from .step import Report, climb, contrast, direction
+from .voting import GoodnessClassifier
 
 
 class FFNetwork(GoodnessClassifier[Recipe], RowClassifier[Recipe]):

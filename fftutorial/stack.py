@@ -73,8 +73,3 @@ def summaries(layers: Iterable[StackLayer], x: Tensor) -> Iterator[tuple[StackLa
         drive = layer.block(x)
         yield layer, layer.summarize(drive)
         x = layer.hand_up(drive)
-
-
-def upper_layers(depth: int, count: int | None) -> range:
-    """The layers that vote: the top `count`, or else the upper half."""
-    return range(depth)[-(count or (depth + 1) // 2) :]

@@ -145,6 +145,7 @@ class Vocabulary(NamedTuple):
 class TextNetwork(FFNetwork):
     """An `FFNetwork` that takes strings, and keeps its `vocabulary` with its weights."""
 
+    fixed = *FFNetwork.fixed, "terms", "phrase_length"
     vocabulary: Vocabulary
 
     @classmethod

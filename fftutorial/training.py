@@ -16,6 +16,7 @@ from .settings import Recipe, Settings
 from .text import TextNetwork, TextRecipe
 from .variants.backprop import BACKPROP, BackpropNetwork
 from .variants.conv import BackpropConvNetwork, ConvNetwork, ConvRecipe
+from .variants.conv_ff import ConvFFNetwork, ConvFFRecipe
 from .variants.deep import DeepNetwork, DeepRecipe
 from .variants.hybrid import HYBRID, HybridNetwork, HybridRecipe
 from .variants.recurrent import RecurrentNetwork, RecurrentRecipe
@@ -32,9 +33,10 @@ class Kind(NamedTuple):
     baseline: type[BackpropNetwork | BackpropConvNetwork] = BackpropNetwork
 
 
-KINDS = (
-    Kind("text", TextRecipe, TextNetwork),  # before "dense", of which it is a special case
+KINDS = (  # each special case comes before the kind that it extends
+    Kind("text", TextRecipe, TextNetwork),
     Kind("dense", Recipe, FFNetwork),
+    Kind("conv-ff", ConvFFRecipe, ConvFFNetwork),
     Kind("deep", DeepRecipe, DeepNetwork),
     Kind("conv", ConvRecipe, ConvNetwork, BackpropConvNetwork),
     Kind("hybrid", HybridRecipe, HybridNetwork),
@@ -151,6 +153,8 @@ def train_backprop(
     A `ConvRecipe` gives the same convolutions. Any other gives a multilayer perceptron, to which
     only the fields of `Settings` apply. `label_smoothing` is by default the recipe's, or else 0.1.
     """
+    if isinstance(recipe, ConvFFRecipe):
+        raise TypeError("for the baseline with these convolutions, pass a variation of CONV")
     baseline = BackpropNetwork if type(recipe) is Settings else kind_of(recipe).baseline
     with seeded_on(device, seed) as chosen:
         network, rows = baseline.for_data(x, y, recipe)  # type: ignore[arg-type]

@@ -56,3 +56,14 @@ def test_the_default_precision_and_focus_learn_dense_and_sparse_rows(method, mni
     for rows in x, csr_array(x):
         network = method(rows, y, ff.QUICK.but(learning_rate=0.005), progress=False)
         assert network.device.type == "cuda" and network.error_rate(x_val, y_val) < 0.03
+
+
+@pytest.mark.parametrize("recipe", [ff.DEEP, ff.CONV_FF.but(widths=(16, 32), pool=(0, 1)), None])
+def test_the_label_at_every_layer_learns(recipe, mnist):
+    x, y, x_val, y_val = mnist.for_validation()
+    if recipe:
+        network = ff.train(x, y, recipe.but(epochs=1, augment=None), progress=False)
+    else:
+        batches = zip(x.split(64), y.split(64), strict=True)
+        network = ff.Stack([torch.nn.Linear(784, 200)], 10).cuda().fit(batches, progress=False)
+    assert network.device.type == "cuda" and network.error_rate(x_val, y_val) < 0.06

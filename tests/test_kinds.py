@@ -25,11 +25,12 @@ HYBRID = ff.HYBRID.but(
 )
 RECURRENT = ff.RECURRENT.but(widths=(64, 48, 32), **BRIEF)
 DEEP = ff.DEEP.but(widths=(64, 48, 32), **BRIEF)
+CONV_FF = ff.CONV_FF.but(widths=(8, 16, 32), pool=(0, 1), augment=None, **BRIEF)
 JITTER = SMALL.but(widths=(64, 64), augment=partial(ff.jitter, pixels=1))
 each_kind = pytest.mark.parametrize(
     "recipe",
-    [CONV.but(augment=None), HYBRID, RECURRENT, JITTER, DEEP],
-    ids=["conv", "hybrid", "recurrent", "jitter", "deep"],
+    [CONV.but(augment=None), HYBRID, RECURRENT, JITTER, DEEP, CONV_FF],
+    ids=["conv", "hybrid", "recurrent", "jitter", "deep", "conv-ff"],
 )
 
 
@@ -72,14 +73,14 @@ def test_a_seed_fixes_it_and_the_data_is_untouched(recipe, digits):
     assert same_weights(a, b) and torch.equal(x, digits[0][:100])
 
 
-@pytest.mark.parametrize("recipe", [CONV, HYBRID, JITTER])
+@pytest.mark.parametrize("recipe", [CONV, CONV_FF, HYBRID, JITTER])
 @pytest.mark.parametrize("shape", [(8, 8, 3), (4, 16), (50,)])
 def test_images_that_would_be_scrambled_are_refused(recipe, shape):
     with pytest.raises(ValueError, match="square"):
         train(torch.rand(20, *shape), torch.arange(20) % 2, recipe)
 
 
-@pytest.mark.parametrize("recipe", [CONV, HYBRID, JITTER])
+@pytest.mark.parametrize("recipe", [CONV, CONV_FF, HYBRID, JITTER])
 @pytest.mark.parametrize("shape", [(3, 7, 7), (1, 9, 9), (4, 4)])
 def test_images_may_be_bytes_in_colour_and_of_any_side(recipe, shape):
     x, y = torch.randint(256, (21, *shape), dtype=torch.uint8), torch.arange(21) % 2

@@ -145,3 +145,15 @@ def test_a_file_without_a_pattern_reads_text_as_its_release_did(request, tmp_pat
     assert_close(network.goodness(texts), goodness, atol=1e-4, rtol=1e-4)
     tokens = re.findall(network.vocabulary.pattern, "ดีมาก 好👍 :) كَتَ 3/10!")
     assert tokens == ["ดีมาก", "好", "👍", "ك", "ت", "3", "/", "10", "!"]
+
+
+def test_a_text_network_can_be_varied_and_trained_further():
+    texts, y = ["good film", "bad film"] * 5, [1, 0] * 5
+    network = train(texts, y, ff.TEXT).but(epochs=1)
+    epochs = network.history["loss"].shape[1]
+    network.fit(["good", "bad"], [1, 0], progress=False, validation=(texts, y))
+    assert (
+        network.history["loss"].shape[1] > epochs and network.history["validation_error"][-1] == 0
+    )
+    with pytest.raises(ValueError, match="depend on terms"):
+        network.but(terms=2)

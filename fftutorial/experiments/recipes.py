@@ -17,6 +17,7 @@ from ..settings import DEFAULT, Recipe, Settings
 from ..text import TEXT, TextRecipe, Vocabulary
 from ..training import train, train_backprop
 from ..variants.conv import CONV, ConvRecipe
+from ..variants.conv_ff import CONV_FF, ConvFFRecipe
 from ..variants.deep import DEEP
 from ..variants.hybrid import HYBRID
 from ..variants.recurrent import RECURRENT
@@ -69,9 +70,11 @@ RECIPES: dict[str, Settings] = {
     "dense-fashion": FASHION,
     "dense-cifar": CIFAR,
     "conv": CONV,
+    "conv-ff": CONV_FF,
     "text": TEXT,
 }
-USUAL: dict[type, str] = {TextRecipe: "imdb", ConvRecipe: "cifar10"}  # for any recipe of a kind
+# The data set for any recipe of these kinds.
+USUAL: dict[type, str] = {TextRecipe: "imdb", ConvRecipe: "cifar10", ConvFFRecipe: "cifar10"}
 
 
 def _made_for(settings: Settings) -> str | None:

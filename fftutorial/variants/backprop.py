@@ -50,6 +50,10 @@ class BackpropNetwork(RowClassifier[Settings]):
         super().__init__(n_features, n_classes, recipe)
         self.perceptron = Perceptron([n_features, *recipe.widths, n_classes], recipe)
 
+    @property
+    def values_per_row(self) -> int:
+        return max(self.n_classes, *self.recipe.widths, self.n_features // 8)
+
     def smoothed(self, label_smoothing: float) -> Self:
         if not 0 <= label_smoothing < 1:
             raise ValueError(f"label_smoothing must be from 0 to below 1, not {label_smoothing}")

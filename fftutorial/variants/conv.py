@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..classifier import GoodnessClassifier, Lesson
+from ..classifier import Lesson
 from ..data.checks import Rows
 from ..data.images import as_images, image_shape, jitter
 from ..engine.history import History
@@ -21,6 +21,7 @@ from ..layers import Layer, initial_weights
 from ..rows import RowClassifier
 from ..settings import Settings
 from ..step import Report
+from ..voting import GoodnessClassifier, upper_layers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,18 @@ class ConvRecipe(Settings):
 CONV = ConvRecipe(augment=partial(jitter, pixels=2, mirror=True))
 
 
+def convolve(x: Tensor, weight: Tensor, pool: bool, batch_norm: nn.BatchNorm2d) -> Tensor:
+    """Convolve, perhaps halve the side, and standardise each channel."""
+    # Channels last is faster, but on Apple's GPUs it spoils the gradients of batch norm.
+    layout = torch.contiguous_format if x.is_mps else torch.channels_last
+    weight = weight.to(x.dtype, memory_format=layout)
+    x = F.conv2d(x.contiguous(memory_format=layout), weight, padding=1)
+    x = F.max_pool2d(x, 2, ceil_mode=True) if pool else x
+    if batch_norm.training and x[:, 0].numel() == 1:  # it refuses a single value
+        return batch_norm(x.repeat(2, 1, 1, 1))[:1]
+    return batch_norm(x)
+
+
 class ConvLayer(Layer):
     """Convolve, perhaps pool, standardise each channel, activate; and a gate for each label."""
 
@@ -68,14 +81,7 @@ class ConvLayer(Layer):
 
     def forward(self, x: Tensor) -> Tensor:
         """Map images to activity: (rows, channels, side, side)."""
-        # Channels last is faster, but on Apple's GPUs it spoils the gradients of batch norm.
-        layout = torch.contiguous_format if x.is_mps else torch.channels_last
-        weight = self.weight.to(x.dtype, memory_format=layout)
-        x = F.conv2d(x.contiguous(memory_format=layout), weight, padding=1)
-        x = F.max_pool2d(x, 2, ceil_mode=True) if self.pool else x
-        if self.training and x[:, 0].numel() == 1:  # batch normalisation refuses a single value
-            return self.activate(self.batch_norm(x.repeat(2, 1, 1, 1))[:1])
-        return self.activate(self.batch_norm(x))
+        return self.activate(convolve(x, self.weight, self.pool, self.batch_norm))
 
     def goodness(self, activity: Tensor) -> Tensor:
         """Each label's gated sum of the squared activities: (rows, classes)."""
@@ -108,7 +114,7 @@ class ConvNetwork(GoodnessClassifier[ConvRecipe], RowClassifier[ConvRecipe]):
 
     @property
     def voters(self) -> Sequence[int]:
-        return range(len(self.layers))[-(self.recipe.voters or 2) :]
+        return upper_layers(len(self.layers), self.recipe.voters or 2)
 
     @property
     def values_per_row(self) -> int:

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from itertools import pairwise
 
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from ..classifier import GoodnessClassifier, Lesson
+from ..classifier import Lesson
 from ..data.checks import Rows
 from ..losses import symba_loss
 from ..normalization import unit_variance
 from ..rows import RowClassifier
 from ..settings import STACK, STACK_NEGATIVES, STACK_SCALE, FFSettings, StackRecipe
-from ..stack import StackLayer, summaries, upper_layers
+from ..stack import StackLayer, summaries
 from ..step import Report
+from ..voting import GoodnessClassifier, upper_layers
 
 SMOOTH_LOSS = partial(symba_loss, scale=STACK_SCALE, smoothing=0.02)
 
@@ -61,10 +61,12 @@ class DeepNetwork(GoodnessClassifier[DeepRecipe], RowClassifier[DeepRecipe]):
 
     def __init__(self, n_features: int, n_classes: int, recipe: DeepRecipe) -> None:
         super().__init__(n_features, n_classes, recipe)
-        self.layers = nn.ModuleList(
-            StackLayer(Dense(inputs, units), n_classes, recipe.for_layers(), cells=units)
-            for inputs, units in pairwise([n_features, *recipe.widths])
-        )
+        self.layers = nn.ModuleList(map(self.make_layer, range(len(recipe.widths))))
+        self.eval()
+
+    def make_layer(self, depth: int) -> StackLayer:
+        inputs, units = [self.n_features, *self.recipe.widths][depth : depth + 2]
+        return StackLayer(Dense(inputs, units), self.n_classes, self.recipe.for_layers(), units)
 
     @property
     def voters(self) -> Sequence[int]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from ..classifier import GoodnessClassifier, Lesson
+from ..classifier import Lesson
 from ..data.checks import Data, Rows
 from ..engine.focus import focus_on, rows_in_focus
 from ..labels import label_code
@@ -19,6 +19,7 @@ from ..negatives import hard_wrong_labels
 from ..rows import RowClassifier
 from ..settings import FFSettings
 from ..step import Report, contrast, direction
+from ..voting import GoodnessClassifier
 
 
 @dataclass(frozen=True, kw_only=True)
