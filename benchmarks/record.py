@@ -101,10 +101,10 @@ def depth() -> Iterator[tuple[str, Experiment]]:
             theirs = ff.BACKPROP.but(widths=(500,) * layers, learning_rate=their_rate, **shared)
             baseline = Experiment(theirs.but(augment=ours.augment), backprop=True, dataset=dataset)
             yield f"depth-{dataset}-backprop-{layers}", baseline
-    yield "depth-mnist", Experiment(ff.DEEP.but(widths=(500,) + (250,) * 11))
+    shared, widths = {"epochs": 12, "input_dropout": 0.2}, (500,) + (250,) * 11
+    yield "depth-mnist", Experiment(ff.DEEP.but(widths=widths, **shared))
     for layers in 1, 2, 4:
-        widths = (500,) + (250,) * (layers - 1)
-        theirs = ff.BACKPROP.but(widths=widths, epochs=12, learning_rate=0.004, input_dropout=0.2)
+        theirs = ff.BACKPROP.but(widths=widths[:layers], learning_rate=0.004, **shared)
         yield f"depth-mnist-backprop-{layers}", Experiment(theirs, backprop=True)
 
 

@@ -64,7 +64,7 @@ def fables(classes: int) -> tuple[list[str], Any]:
 
 def tasks() -> Iterator[tuple[Any, ...]]:
     """Yield a name, the number of documents to train on, the baseline's terms, and all the data."""
-    rng = np.random.default_rng(23)
+    rng = np.random.default_rng(47)
     yield "made up, ten messages", 10, WORDS, *topics(rng, 10, 2)
     yield "made up, 77 classes", 1500, WORDS, *topics(rng, 1500, 77)
     yield "made up, 200 classes", 800, WORDS, *topics(rng, 800, 200)

@@ -1,6 +1,7 @@
 """Text: turn each document into a sparse row, then train the usual dense network on the rows."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ _LETTER = rf"[^\W{_UNSPACED}]"
 _WORD = rf"{_LETTER}+(?:(?:{_MARK}|[\u200c\u200d](?={_LETTER})){_LETTER}*)*"  # and its joiners
 # A word such as "didn't"; or any other character, except full stops, commas and quotation marks.
 TOKEN = rf"{_WORD}(?:'{_WORD})?|[^\s.,'\"\u2018\u201c\u201d{_INVISIBLE}]{_MARK}*"
+_NEXT_WORD = re.compile(rf" (?![{_UNSPACED}])")  # a run of unspaced letters may be just one word
 
 # A vocabulary that was saved without a pattern was made with this one. Never change it.
 _FIRST_ALONE = "\u3040-\u30ff\u4e00-\u9fff\U0001f300-\U0001faff"
@@ -125,7 +127,7 @@ class Vocabulary(NamedTuple):
         totals = counts.sum(1, keepdims=True).clip(min=1)
         counts *= totals.mean() / totals  # as if every class had the same amount of text
         # Most rare phrases are accidents, so a longer term needs more evidence.
-        counts += [len(term.split()) ** 3 / 4 for term in terms]
+        counts += [(1 + len(_NEXT_WORD.findall(term))) ** 3 / 4 for term in terms]
         # A term matters as much as the classes differ in using it (Wang and Manning, 2012).
         weights = np.log(counts.max(0) / counts.min(0))
         vocabulary = cls(terms, weights.tolist(), recipe.phrase_length, TOKEN)

@@ -46,7 +46,7 @@ class DeepRecipe(FFSettings):
         return StackRecipe(**{name: getattr(self, name) for name in shared})
 
 
-DEEP = DeepRecipe(widths=(500, 250, 250), epochs=12, learning_rate=0.007, input_dropout=0.2)
+DEEP = DeepRecipe(widths=(800, 300, 300), epochs=20, learning_rate=0.007, input_dropout=0.35)
 
 
 class Dense(nn.Linear):
