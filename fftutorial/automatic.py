@@ -177,8 +177,7 @@ def _taught(pupil: FFNetwork, recipe: Recipe, examples: Examples, progress: bool
 
     data = [x, y, (weights / weights.mean()).float(), torch.arange(len(y))]
     stage = network.stage(network.layers, data, network.encode, measure)
-    if network.n_classes > MANY_CLASSES:  # shortlists change as they are used
-        stage = stage._replace(replayable=False)
+    stage = stage._replace(replayable=False)  # shortlists change as they are used
     # Equal batches, since a last one of a few rows would jolt the weights.
     evenly = recipe.but(batch_size=math.ceil(len(y) / _count_batches(len(y), recipe)))
     return network.study(lambda _: [(stage, evenly, None)], partial(network.calibrate, x), progress)

@@ -120,6 +120,15 @@ def test_a_file_in_format_2_still_gives_its_answers(kind, request, tmp_path):
     assert_close(ff.load(tmp_path / "n.pt", "cpu").goodness(x), goodness, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["table", "text", "deep", "conv-ff", "stack"])
+def test_a_file_in_format_3_still_gives_its_answers(kind, request, tmp_path):
+    # As for format 2. Never regenerate it.
+    saved, x, goodness = torch.load(request.path.with_name("format-3.pt"))[kind]
+    (tmp_path / "n.pt").write_bytes(saved.numpy().tobytes())
+    blocks = [torch.nn.Conv1d(6, 4, 2), torch.nn.Conv1d(4, 4, 2)] if kind == "stack" else None
+    assert_close(ff.load(tmp_path / "n.pt", "cpu", blocks).goodness(x), goodness, atol=1e-4, rtol=0)
+
+
 def test_a_file_in_format_1_still_opens(request):
     # Written once, by the first release. Never regenerate it.
     network = ff.load(request.path.with_name("format-1.pt"), "cpu")
@@ -129,9 +138,10 @@ def test_a_file_in_format_1_still_opens(request):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_released_estimators_pickle_still_gives_its_answers(request):
-    # Written once, by the release that brought format 2. Never regenerate it.
-    saved = pickle.loads(request.path.with_name("estimator-2.pickle").read_bytes())
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_released_estimators_pickle_still_gives_its_answers(request, version):
+    # Written once, by the release that brought that format. Never regenerate it.
+    saved = pickle.loads(request.path.with_name(f"estimator-{version}.pickle").read_bytes())
     model = saved["model"]
     rows = pd.DataFrame(saved["rows"], columns=model.feature_names_in_)
     assert model.predict(rows).tolist() == saved["labels"]
