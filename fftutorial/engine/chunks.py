@@ -10,7 +10,7 @@ from ..data.checks import Rows
 
 def chunk_rows(device: torch.device, values_per_row: int) -> int:
     """How many rows to work on at once: what fits a CPU's cache, or keeps a GPU busy."""
-    return max(1, (2**21 if device.type == "cpu" else 2**24) // values_per_row)
+    return max(1, (2**21 if device.type == "cpu" else 2**24) // int(values_per_row))
 
 
 def map_chunks(function: Callable[[Tensor], Tensor], x: Rows, rows: int) -> Tensor:
