@@ -111,6 +111,7 @@ class HybridNetwork(RowClassifier[HybridRecipe]):
 
     fixed = *RowClassifier.fixed, "local_fields", "readout_from"
     reads_images = replayable = True
+    encode = RowClassifier.normalized
 
     def __init__(self, n_features: int, n_classes: int, recipe: HybridRecipe) -> None:
         super().__init__(n_features, n_classes, recipe)
@@ -135,7 +136,7 @@ class HybridNetwork(RowClassifier[HybridRecipe]):
         return climb([lambda rows: first.activate(first.drive(rows)), *later], x)
 
     def _features(self, x: Tensor) -> Tensor:
-        activities = list(self.climb(self.normalized(x)))[self.recipe.readout_from :]
+        activities = list(self.climb(self.encode(x)))[self.recipe.readout_from :]
         return torch.cat([*map(unit_rms, activities)], 1)
 
     def features(self, x: Data) -> Tensor:
@@ -146,7 +147,7 @@ class HybridNetwork(RowClassifier[HybridRecipe]):
         """Return how real each row looks to each layer: (rows, layers)."""
         goodness = self.recipe.goodness
         return self.map_rows(
-            lambda rows: torch.stack([*map(goodness, self.climb(self.normalized(rows)))], 1), x
+            lambda rows: torch.stack([*map(goodness, self.climb(self.encode(rows)))], 1), x
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -157,7 +158,7 @@ class HybridNetwork(RowClassifier[HybridRecipe]):
 
     def _real_and_fake(self, x: Tensor) -> Tensor:
         x = x.to(self.mean)
-        return torch.stack([self.normalized(x), self.normalized(self.recipe.negatives(x))], dim=1)
+        return torch.stack([self.encode(x), self.encode(self.recipe.negatives(x))], dim=1)
 
     def measure(self, x: Tensor) -> Iterator[Report]:
         """`x` is each real row beside its fake: (rows, 2, features)."""

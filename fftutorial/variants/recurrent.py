@@ -66,6 +66,7 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe], RowClassifier[Recurr
     """Hidden layers between a fixed input at the bottom and a fixed label at the top."""
 
     replayable = True
+    encode = RowClassifier.normalized
 
     def __init__(self, n_features: int, n_classes: int, recipe: RecurrentRecipe) -> None:
         super().__init__(n_features, n_classes, recipe)
@@ -112,14 +113,14 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe], RowClassifier[Recurr
         return torch.arange(self.n_classes, device=self.device).unsqueeze(1)
 
     def each_goodness(self, x: Tensor) -> Iterator[Tensor]:
-        for goodness in self.over_time(self.normalized(x), self.every_label, self.recipe.steps):
+        for goodness in self.over_time(self.encode(x), self.every_label, self.recipe.steps):
             yield goodness[1:].mean(0).T
 
     def trace(self, x: Data, steps: int) -> Tensor:
         """Return the goodness as it settles: (rows, classes, layers, steps + 1)."""
 
         def run(rows: Tensor) -> Tensor:
-            goodness = torch.stack(self.over_time(self.normalized(rows), self.every_label, steps))
+            goodness = torch.stack(self.over_time(self.encode(rows), self.every_label, steps))
             return goodness.permute(3, 2, 0, 1)
 
         return self.map_rows(run, x)
@@ -139,4 +140,4 @@ class RecurrentNetwork(GoodnessClassifier[RecurrentRecipe], RowClassifier[Recurr
 
     def lessons(self, x: Rows, y: Tensor, recipe: RecurrentRecipe) -> Iterator[Lesson]:
         measure = partial(self.measure, focus=rows_in_focus(recipe.focus, len(x)))
-        yield self.stage(self.layers, [x, y], self.normalized, measure), recipe, self.predict
+        yield self.stage(self.layers, [x, y], self.encode, measure), recipe, self.predict
